@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+export DAGSTER_DISABLE_TELEMETRY = 1
+
+.PHONY: demo dev test test-services bench lint format install pins
+
+demo: $(VENV)/.runtime  ## Build everything from a made-up tenant
+	$(BIN)/platform-data demo
+
+dev: $(VENV)/.dev  ## Open the Dagster UI on your own settings
+	mkdir -p .dagster && cp -n dagster.yaml .dagster/ || true
+	PATH="$(abspath $(BIN)):$$PATH" DAGSTER_HOME="$${DAGSTER_HOME:-$(CURDIR)/.dagster}" dg dev -w workspace.yaml
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+test-services: $(VENV)/.dev  ## PostgreSQL, Redis, MinIO, Celery workers and the UI in Chromium
+	tests/services/install.sh
+	$(BIN)/pytest -q -m services
+
+bench: $(VENV)/.dev
+	$(BIN)/python -m tests.benchmarks $(BENCH)
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: $(VENV)/.dev
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+install: $(VENV)/.dev
+
+pins:  ## Write constraints.txt from the packages in the virtual environment
+	$(BIN)/pip list --format freeze --exclude pip --exclude platform-data-assets > constraints.txt
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e .
+	touch $@
+
+$(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	touch $@ $(VENV)/.runtime

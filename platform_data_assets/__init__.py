@@ -1,0 +1,1 @@
+"""Tableau Cloud activity logs and snapshots as tables you can trust."""
