@@ -1,0 +1,1 @@
+"""Settings, secret references and typed models of the YAML files."""

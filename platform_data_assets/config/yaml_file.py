@@ -1,0 +1,209 @@
+"""Reads a YAML file into a typed model. Every refusal names the file, the line and the key."""
+
+import codecs
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import yaml
+from pydantic import AliasChoices, BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
+from pydantic_core import ErrorDetails
+
+from platform_data_assets.errors import ConfigError, choices
+
+MAX_BYTES = 1 << 20
+MAX_NODES = 100_000
+MAX_DEPTH = 50
+
+Location = Sequence[str | int]
+_Loader: type[yaml.SafeLoader] = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+class WrongKey(ValueError):
+    """Raised by a validator to blame a key below the model that it checks."""
+
+    def __init__(self, location: Location, message: str) -> None:
+        super().__init__(message)
+        self.location = tuple(location)
+
+
+class Model(BaseModel):
+    """A block of a YAML file. Unknown keys are refused, and a key left blank takes its default."""
+
+    model_config = ConfigDict(
+        frozen=True, validate_by_name=True, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @classmethod
+    def valid_keys(cls) -> list[str]:
+        keys: list[str] = []
+        for name, field in cls.model_fields.items():
+            alias = field.validation_alias or name
+            keys.extend(map(str, alias.choices if isinstance(alias, AliasChoices) else [alias]))
+        return keys
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        valid = cls.valid_keys()
+        for key in data:
+            if key not in valid and key not in cls.model_fields:
+                raise WrongKey([str(key)], f"unknown key. {choices(key, valid)}")
+        return {key: value for key, value in data.items() if value is not None}
+
+
+M = TypeVar("M", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class YamlFile:
+    path: Path
+    data: Any
+    root: yaml.Node
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        text = read_text(path)
+        try:
+            _check_size(path, text)
+            loader = _Loader(text)
+            root = loader.get_single_node()
+            if root is None:
+                raise ConfigError(f"{path}:1: the file is empty.")
+            _check_repeated_keys(path, root)
+            return cls(path, loader.construct_document(root), root)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            cause = " ".join(filter(None, [error.problem, error.context]))
+            raise ConfigError(f"{path}:{line}: not valid YAML: {cause}.") from None
+        except (yaml.YAMLError, ValueError) as error:
+            raise ConfigError(f"{path}: not valid YAML: {error}") from None
+
+    def validate(self, model: type[M], data: Any = None) -> M:
+        """The file as a model; or `data` in its place, when the caller has filled in placeholders."""
+        try:
+            parsed = model.model_validate(self.data if data is None else data)
+        except ValidationError as error:
+            faults = dict.fromkeys(self.describe(*explain(fault)) for fault in error.errors())
+            raise ConfigError("\n".join(faults)) from None
+        if isinstance(parsed, FileModel):
+            parsed._file = self
+        return parsed
+
+    def describe(self, location: Location, message: str) -> str:
+        node, line, keys = self.root, self.root.start_mark.line, ""
+        for position, step in enumerate(location, start=1):
+            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+                node = node.value[step]
+                line, keys = node.start_mark.line, f"{keys}[{step}]"
+            elif isinstance(node, yaml.MappingNode):
+                pair = next((pair for pair in node.value if pair[0].value == step), None)
+                if pair:
+                    line, node = pair[0].start_mark.line, pair[1]
+                # A step that the file lacks is a missing key if it is last, else the tag of a union.
+                if pair or position == len(location):
+                    keys = f"{keys}.{step}"
+        return f"{self.path}:{line + 1}: {keys.lstrip('.') or 'top level'}: {message}"
+
+
+class FileModel(Model):
+    """A whole YAML file, which can still point at its own lines after it was read."""
+
+    _file: YamlFile | None = PrivateAttr(default=None)
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return YamlFile.read(path).validate(cls)
+
+    @property
+    def file_path(self) -> Path | None:
+        return self._file.path if self._file else None
+
+    def describe(self, location: Location, message: str) -> str:
+        if self._file:
+            return self._file.describe(location, message)
+        return f"{'.'.join(map(str, location))}: {message}"
+
+
+def read_text(path: Path) -> str:
+    """A configuration file's text: UTF-8, or UTF-16 with a byte-order mark, as PowerShell writes it."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise ConfigError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes.")
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = content.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from None
+
+
+def explain(fault: ErrorDetails) -> tuple[Location, str]:
+    """Where one of pydantic's faults lies, and its cause. Only a value from a fixed list is ever quoted."""
+    context = fault.get("ctx", {})
+    cause = context.get("error")
+    if isinstance(cause, WrongKey):
+        return (*fault["loc"], *cause.location), str(cause)
+    match fault["type"]:
+        case "value_error":
+            message = str(cause)
+        case "missing":
+            message = "this key is required."
+        case "literal_error" | "enum" | "union_tag_invalid":
+            given = context.get("tag", fault["input"])
+            expected = context.get("expected") or context["expected_tags"]
+            valid = re.findall(r"'([^']*)'", expected) or [expected]
+            message = f"'{given}' is not valid. {choices(given, valid)}"
+        case "union_tag_not_found":
+            message = f"the key {context['discriminator']} is required."
+        case "model_type" | "dict_type" | "model_attributes_type":
+            message = "expected a block of `key: value` lines."
+        case "tuple_type" | "list_type":
+            message = "expected a list."
+        case _:
+            message = f"{fault['msg']}."
+    return fault["loc"], message
+
+
+def _check_size(path: Path, text: str) -> None:
+    """Count what the aliases would expand to, before anything is built."""
+    total = 0
+    sizes: dict[str, int] = {}
+    open_blocks: list[tuple[str | None, int]] = []
+    for event in yaml.parse(text, _Loader):
+        if isinstance(event, yaml.AliasEvent):
+            recursive = any(anchor == event.anchor for anchor, _ in open_blocks)
+            total += MAX_NODES if recursive else sizes.get(event.anchor or "", 1)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            open_blocks.append((event.anchor, total))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, before = open_blocks.pop()
+            sizes[anchor or ""] = total - before
+        total += 1
+        if total > MAX_NODES or len(open_blocks) > MAX_DEPTH:
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            raise ConfigError(
+                f"{path}:{line}: past the limit of {MAX_NODES:,} values (aliases expanded) "
+                f"or {MAX_DEPTH} levels of nesting."
+            )
+
+
+def _check_repeated_keys(path: Path, node: yaml.Node) -> None:
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _check_repeated_keys(path, item)
+    elif isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if (name := str(key.value)) in seen and name != "<<":
+                raise ConfigError(f"{path}:{key.start_mark.line + 1}: {name}: this key is given twice.")
+            seen.add(name)
+            _check_repeated_keys(path, value)
