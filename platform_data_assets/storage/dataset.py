@@ -1,0 +1,168 @@
+"""A dataset: immutable Parquet parts, the manifests that name them, and an index that commits them."""
+
+import copy
+import time
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from platform_data_assets.storage import parts as part_files
+from platform_data_assets.storage.backend import Backend, Conflict
+from platform_data_assets.storage.dataset_paths import DatasetPaths
+from platform_data_assets.storage.documents import attempts, encode
+from platform_data_assets.storage.local import disk_error
+from platform_data_assets.storage.manifest import Index, Part, Partition, dump_partitions, group_of
+from platform_data_assets.storage.schema import Schema
+from platform_data_assets.storage.view import DatasetView
+
+# Covers the time between a file's retirement and the swap of the index that records it.
+_COMMIT_SECONDS = 60
+
+
+class Dataset:
+    """A handle: it holds no data, and is cheap to make. Get one from `Store.dataset`."""
+
+    def __init__(
+        self, backend: Backend, paths: DatasetPaths, table: str | None, on_commit: Callable[["Dataset"], None]
+    ) -> None:
+        self.backend, self.paths, self.table = backend, paths, table
+        self._on_commit = on_commit
+
+    @property
+    def folder(self) -> str:
+        return self.paths.folder
+
+    def read(self) -> DatasetView:
+        """The dataset as it is now. Later commits do not change what the view shows."""
+        return DatasetView(self.backend, self.paths)
+
+    def write_part(
+        self,
+        partition: str,
+        data: pa.Table | Iterable[pa.Table],
+        schema: Schema | None = None,
+        *,
+        rejects: bool = False,
+    ) -> Part:
+        """Store rows. No reader sees them until a commit names the part."""
+        try:
+            path = self.backend.scratch.file(".parquet")
+            schema = part_files.write_parquet(path, [data] if isinstance(data, pa.Table) else data, schema)
+        except OSError as error:
+            raise disk_error(error, self.backend.scratch.root) from None
+        return self.add_part(partition, path, schema, rejects=rejects)
+
+    def add_part(
+        self, partition: str, path: Path, schema: Schema | None = None, *, rejects: bool = False
+    ) -> Part:
+        """Move in a finished Parquet file from `scratch`, whose columns have the shared types."""
+        part = part_files.describe(path, self.paths.new_part(partition, rejects), partition, schema)
+        self.backend.put_file(part.key, path)
+        return part
+
+    def commit(
+        self,
+        base: DatasetView,
+        partitions: Sequence[Partition] = (),
+        *,
+        remove: Iterable[str] = (),
+        meta: dict[str, Any] | None = None,
+        order: Sequence[str] | None = None,
+    ) -> DatasetView:
+        """Replace and remove partitions and set `meta`, all or nothing.
+
+        Raises Conflict if another writer has changed any of those since `base` was read. `order` gives
+        the leading columns, and is by default that of the parts.
+        """
+        changes: dict[str, Partition | None] = dict.fromkeys(remove) | {p.name: p for p in partitions}
+        if order is None and (written := [part for each in partitions for part in each.parts]):
+            order = list(dict.fromkeys(name for part in written for name in part.schema))
+        current = base
+        for _ in attempts(self.folder):
+            if (meta is not None and current.meta != base.meta) or any(
+                current.index.partitions.get(name) != base.index.partitions.get(name) for name in changes
+            ):
+                break
+            index = copy.copy(current.index)
+            index.table = self.table or index.table
+            index.meta = index.meta if meta is None else meta
+            index.order = index.order if order is None else list(order)
+            self._write_manifests(current, index, changes)
+            with suppress(Conflict):
+                version = self.backend.write_if(self.paths.index, encode(vars(index)), current.token)
+                self._on_commit(self)
+                return DatasetView(self.backend, self.paths, (index, version))
+            current = self.read()
+        self._on_commit(self)
+        raise Conflict(f"Another run changed {self.folder} at the same time. Run again.")
+
+    def _write_manifests(self, view: DatasetView, index: Index, changes: dict[str, Partition | None]) -> None:
+        index.manifests, index.partitions = dict(index.manifests), dict(index.partitions)
+        index.columns, index.retired = dict(index.columns), dict(index.retired)
+        groups = {group_of(name) for name in changes} | view.salvaged
+        named: set[str] = set()
+        for group in sorted(groups):
+            before = view.group(group)
+            after = {n: p for n, p in (before | changes).items() if p and group_of(n) == group}
+            index.count_columns(before.values(), -1)
+            index.count_columns(after.values(), +1)
+            for name in before.keys() - after.keys():
+                index.partitions.pop(name, None)
+            index.partitions.update({name: list(each.summary) for name, each in after.items()})
+            index.manifests.pop(group, None)
+            if after:
+                key = f"{self.paths.manifests(group)}/{time.time_ns()}-{uuid.uuid4().hex[:8]}.json"
+                own = {"table": index.table, "meta": index.meta, "order": index.order}
+                self.backend.write(key, encode({**own, **dump_partitions(after.values())}))
+                index.manifests[group] = key
+                named.add(key)
+            named.update(part.key for each in after.values() for part in (*each.parts, *each.rejects))
+        # Listing, rather than comparing manifests, also finds what a crashed writer left.
+        folders = [*map(self.paths.manifests, groups), *(f for n in changes for f in self.paths.folders(n))]
+        for entries in self.backend.map(lambda folder: list(self.backend.walk(folder)), folders):
+            for entry in entries:
+                index.retired.setdefault(entry.key, time.time())
+        index.retired = {key: since for key, since in index.retired.items() if key not in named}
+
+    def invalidate(self, names: Iterable[str]) -> None:
+        """Have the owning stage build these partitions again on its next run."""
+        names = list(names)
+        for _ in attempts(self.folder):
+            view = self.read()
+            with suppress(Conflict):
+                stale = [replace(each, fingerprint="") for each in view.partitions(names)]
+                self.commit(view, stale, order=view.index.order)
+                return
+
+    def collect_garbage(self) -> None:
+        """Delete the retired files that no live session can still need."""
+        candidates = self.read().index.retired
+        if not candidates:
+            return
+        oldest = self.backend.oldest_session()
+        margin = _COMMIT_SECONDS + self.backend.clock_skew
+        # Read again: a writer that has ended since may have committed a file that looked abandoned.
+        view = self.read()
+        retired = view.index.retired
+        done = {k for k in retired.keys() & candidates if oldest is None or retired[k] + margin < oldest}
+        if done:
+            self.backend.delete(done)
+            index = replace(view.index, retired={k: since for k, since in retired.items() if k not in done})
+            with suppress(Conflict):
+                self.backend.write_if(self.paths.index, encode(vars(index)), view.token)
+
+    def drop(self) -> None:
+        """Remove every partition, and take the table out of the catalogue."""
+        view = self.read()
+        if view.exists:
+            self.commit(view, remove=view.summaries, meta={}, order=[])
+            self.backend.delete(
+                entry.key
+                for folder in (self.folder, self.paths.rejects)
+                for entry in list(self.backend.walk(folder))
+            )

@@ -1,0 +1,73 @@
+"""The paths that Tableau gives its files, and their place under `extract/` in either layout."""
+
+import os
+import re
+from datetime import date
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from platform_data_assets.storage.backend import check_key
+
+Layout = Literal["date-first", "schema-first"]
+Kind = Literal["activity_log", "snapshots"]
+
+ROOT = "extract"
+UNDATED = "1970-01-01T00"
+"""The delivery hour of a file whose path names none."""
+
+_TYPE = r"(?:eventType|entityType)=[^/]*/"
+_HOUR = r"y=(\d{4})/m=(\d\d?)/d=(\d\d?)/h=(\d\d?)/"
+_DATE_FIRST = re.compile(rf"(?:^|(?<=/))(?P<hour>{_HOUR})(?P<type>{_TYPE})")
+_SCHEMA_FIRST = re.compile(rf"(?:^|(?<=/))(?P<type>{_TYPE})(?P<hour>{_HOUR})")
+_CODES = "25|3A|2A|3F|22|3C|3E|7C"
+_FORBIDDEN = ':*?"<>|' if os.name == "nt" else ":"
+_ESCAPED = re.compile(f"%({_CODES})")
+_UNSTORABLE = re.compile(f"[{_FORBIDDEN}]|%(?={_CODES})")
+
+
+class RawPath(NamedTuple):
+    kind: Kind
+    hour: str
+    site: str | None
+    """None for the tenant's own logs."""
+    type: str | None
+    """The event type or the entity."""
+
+
+def parse(path: str) -> RawPath:
+    return _parse_folder(path.rpartition("/")[0])
+
+
+@lru_cache(maxsize=4096)
+def _parse_folder(folder: str) -> RawPath:
+    values = dict(step.split("=", 1) for step in folder.split("/") if "=" in step)
+    try:
+        day, hour = date(int(values["y"]), int(values["m"]), int(values["d"])), int(values.get("h", 0))
+        name = f"{day.isoformat()}T{hour:02}" if 0 <= hour < 24 else UNDATED
+    except (KeyError, ValueError, OverflowError):
+        name = UNDATED
+    if "entityType" in values:
+        return RawPath("snapshots", name, values.get("siteLuid"), values["entityType"])
+    return RawPath("activity_log", name, values.get("siteLuid"), values.get("eventType"))
+
+
+def layout_of(key: str) -> Layout | None:
+    return "date-first" if _DATE_FIRST.search(key) else "schema-first" if _SCHEMA_FIRST.search(key) else None
+
+
+def in_layout(path: str, layout: Layout) -> str:
+    if layout == "schema-first":
+        return _DATE_FIRST.sub(lambda found: found["type"] + found["hour"], path, count=1)
+    return _SCHEMA_FIRST.sub(lambda found: found["hour"] + found["type"], path, count=1)
+
+
+def key_of(path: str, layout: Layout) -> str:
+    """Where a file of Tableau's is stored. A path that would leave the store raises StorageError."""
+    name = _UNSTORABLE.sub(lambda found: f"%{ord(found[0]):02X}", in_layout(path, layout))
+    return f"{ROOT}/{check_key(name)}"
+
+
+def path_of(key: str) -> str:
+    """Tableau's path of a stored file: its identity, the same in both layouts."""
+    name = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), key.removeprefix(f"{ROOT}/"))
+    return in_layout(name, "date-first")

@@ -1,0 +1,74 @@
+import os
+import uuid
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from platform_data_assets.config.storage_config import AwsCredentials, S3Config
+from platform_data_assets.storage.store import Store
+
+CONFORMANCE_DIR = os.environ.get("PLATFORM_DATA_CONFORMANCE_DIR")
+
+for name in [name for name in os.environ if name.startswith(("PLATFORM_DATA_", "AWS_", "DAGSTER_"))]:
+    if name != "PLATFORM_DATA_CONFORMANCE_DIR":
+        del os.environ[name]
+os.environ.update(
+    DAGSTER_DISABLE_TELEMETRY="1",
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="made-up-access-key",
+    AWS_SECRET_ACCESS_KEY="made-up-secret-key",
+    AWS_DEFAULT_REGION="us-east-1",
+)
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def store(tmp_path):
+    # The odd characters catch any path that reaches SQL or a glob unescaped.
+    return Store.local(tmp_path / "st[o]re's")
+
+
+@pytest.fixture(scope="session")
+def s3_endpoint():
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@pytest.fixture
+def s3_config(s3_endpoint):
+    """A prefix in a new, empty bucket."""
+    import boto3
+
+    bucket = f"bucket-{uuid.uuid4().hex}"
+    boto3.client("s3", endpoint_url=s3_endpoint).create_bucket(Bucket=bucket)
+    return S3Config(bucket=bucket, prefix="tenants/acme/", endpoint_url=s3_endpoint, region="us-east-1")
+
+
+@pytest.fixture
+def s3_store(s3_config):
+    from platform_data_assets.storage.s3 import S3Backend
+
+    return Store(S3Backend(s3_config, AwsCredentials()))
+
+
+@pytest.fixture(params=["store", "s3_store"], ids=["local", "s3"])
+def any_store(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def conformance_dir():
+    """Public files with known right answers, which are not part of the project."""
+    from pathlib import Path
+
+    if not CONFORMANCE_DIR:
+        pytest.skip("PLATFORM_DATA_CONFORMANCE_DIR is not set")
+    return Path(CONFORMANCE_DIR)
