@@ -1,0 +1,28 @@
+"""The snapshot entities and reference lists that Tableau is known to deliver. More may come."""
+
+ENTITIES = (
+    "capabilities",
+    "data_connections",
+    "datasources",
+    "flows",
+    "group_users",
+    "groups",
+    "next_gen_permissions",
+    "projects",
+    "projects_contents",
+    "published_connection_revision_tables",
+    "published_connection_revisions",
+    "published_connection_tables",
+    "published_connections",
+    "subscriptions",
+    "system_users",
+    "taggings",
+    "tags",
+    "tasks",
+    "users",
+    "views",
+    "workbooks",
+)
+
+REFERENCE_LISTS = {"tenant_sites": "sites", "tenant_users": "users"}
+"""Each list, and the key that holds its items in a page."""
