@@ -1,11 +1,22 @@
 """Settings of the Dagster code location."""
 
+from datetime import date
 from typing import Literal
 
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, Field, SecretStr
 
 
 class DagsterSettings(BaseModel):
     partitions: Literal["hourly", "daily"] = "hourly"
+    partitions_start: date = date(2025, 1, 1)
+    """The first partition. Earlier hours are still stored and loaded, but the UI does not show them."""
+    backfill_days: int = Field(default=7, ge=1)
+    """The longest range that one run of a backfill takes."""
+    automation: bool = False
+    """Whether the schedules and the sensors that call Tableau start switched on."""
+    schedule_cron: str | None = None
+    """In UTC. By default 20 minutes after each partition ends, when Tableau has delivered it."""
+    sensor_seconds: int = Field(default=300, ge=1)
     failure_webhook: SecretStr | None = None
     previews: bool = False
+    """Show the first rows of each table in the UI. They hold personal data."""

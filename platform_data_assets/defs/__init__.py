@@ -1,0 +1,1 @@
+"""The Dagster side: assets, jobs, schedules and sensors. No other package imports dagster."""
