@@ -1,48 +1,140 @@
 """Every setting. A flag beats the environment, which beats `.env`, then `--config`, then the default."""
 
+import io
+import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, ValidationError
-from pydantic_settings import BaseSettings, DotEnvSettingsSource, EnvSettingsSource, SettingsConfigDict
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, SecretStr, ValidationError
 
+from platform_data_assets.config import secrets
 from platform_data_assets.config.dagster_settings import DagsterSettings
 from platform_data_assets.config.extract_settings import ExtractSettings
+from platform_data_assets.config.fields import CommaList
 from platform_data_assets.config.publish_settings import PublishSettings
-from platform_data_assets.config.yaml_file import explain
+from platform_data_assets.config.storage_config import StorageConfig
+from platform_data_assets.config.yaml_file import explain, read_text
 from platform_data_assets.errors import ConfigError
 
 ENV_PREFIX = "PLATFORM_DATA_"
+ALIASES = {"pat_secret": "pat_secret_ref"}
+"""Other names for a setting, as flags and as variables."""
+
+LogLevel = Annotated[
+    Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(lambda value: str(value).upper())
+]
 
 
-class Settings(BaseSettings, ExtractSettings, PublishSettings, DagsterSettings):
-    model_config = SettingsConfigDict(
-        env_prefix=ENV_PREFIX,
-        env_file=".env",
-        env_file_encoding="utf-8-sig",
-        env_ignore_empty=True,
-        extra="ignore",
-        frozen=True,
-        hide_input_in_errors=True,
-    )
+def flag_name(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
 
-    config: Path | None = None
+
+class CommonSettings(BaseModel):
     storage_path: Path = Path("platform_data")
     storage_config: Path | None = None
     mappings_dir: Path | None = None
-    endpoints: Path | None = None
+    config: Path | None = None
     log_dir: Path | None = None
-    log_level: Literal["DEBUG", "INFO", "WARNING", "ERROR"] = "INFO"
+    log_level: LogLevel = "INFO"
     log_retention_days: int = Field(default=60, ge=0)
+
+
+class StageSettings(BaseModel):
+    transformer_mapping: CommaList = ()
+    output: Path | None = None
+    endpoints: Path | None = None
+    loader_mapping: CommaList = ()
+    ensure_upstream: bool = False
+    target: SecretStr | None = None
+    mode: Literal["incremental", "bulk"] = "incremental"
+
+
+class Settings(CommonSettings, StageSettings, ExtractSettings, PublishSettings, DagsterSettings):
+    """Built directly, it holds only what it is given. `load` reads every source."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True)
+
+    _overrides: frozenset[str] = PrivateAttr(default=frozenset())
+    _storage: StorageConfig | None = PrivateAttr(default=None)
 
     @classmethod
     def load(cls, flags: Mapping[str, Any] | None = None) -> Self:
         """Settings from every source. A flag that is None was not given."""
         given = {name: value for name, value in (flags or {}).items() if value is not None}
+        overrides: dict[str, Any] = {}
+        for layer in (_variables(_dotenv()), _variables(os.environ), given):
+            overrides = _laid_over(overrides, layer)
+        settings = cls._checked(overrides)
+        if settings.config:
+            from platform_data_assets.config.run_file import read_config_file
+
+            from_file, storage = read_config_file(settings.config)
+            if overrides.keys() & {"storage_path", "storage_config"}:
+                from_file, storage = {**from_file, "storage_config": None}, None
+            settings = cls._checked(_laid_over(from_file, overrides))
+            settings._storage = storage
+        settings._overrides = frozenset(overrides)
+        return settings
+
+    @classmethod
+    def _checked(cls, values: Mapping[str, Any]) -> Self:
         try:
-            return cls(**{**DotEnvSettingsSource(cls)(), **EnvSettingsSource(cls)(), **given})
+            settings = cls.model_validate(values)
         except ValidationError as error:
-            location, cause = explain(error.errors()[0])
-            name = str(location[0])
-            raise ConfigError(f"--{name.replace('_', '-')} ({ENV_PREFIX}{name.upper()}): {cause}") from None
+            faults = [explain(fault) for fault in error.errors()]
+            raise ConfigError("\n".join(_blame(location, cause) for location, cause in faults)) from None
+        for name, value in settings:
+            # A target is a secret only in its password, which `redact` finds by itself.
+            if name == "target":
+                continue
+            if isinstance(value, SecretStr) and not secrets.is_reference(value.get_secret_value()):
+                secrets.resolve(value)
+        return settings
+
+    @property
+    def overrides(self) -> frozenset[str]:
+        """The settings that a flag or a variable gave. They beat the jobs of a run.yml."""
+        return self._overrides
+
+    @property
+    def storage(self) -> StorageConfig:
+        """Where the store is: by `--storage-config`, by the `storage` block of a run.yml, or on disk."""
+        if self.storage_config:
+            return StorageConfig.read(self.storage_config.expanduser())
+        return self._storage or StorageConfig()
+
+
+_RIVALS = (
+    {"pat_secret_ref", "jwt_ref"},
+    {"tableau_token_secret_ref", "tableau_token_secret", "tableau_jwt_ref"},
+    {"site_ids", "site_uris"},
+)
+"""Two ways to say one thing. A stronger source that gives either silences both in the weaker ones."""
+
+
+def _laid_over(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
+    stronger = {ALIASES[name]: value for name, value in stronger.items() if name in ALIASES} | {
+        name: value for name, value in stronger.items() if name not in ALIASES
+    }
+    silenced = {name for rivals in _RIVALS if rivals & stronger.keys() for name in rivals}
+    return {name: value for name, value in weaker.items() if name not in silenced} | stronger
+
+
+def _dotenv() -> Mapping[str, str | None]:
+    if not (path := Path(".env")).is_file():
+        return {}
+    from dotenv import dotenv_values
+
+    return dotenv_values(stream=io.StringIO(read_text(path)))
+
+
+def _variables(environment: Mapping[str, str | None]) -> dict[str, str]:
+    names = {f"{ENV_PREFIX}{name.upper()}": name for name in (*Settings.model_fields, *ALIASES)}
+    return {names[key.upper()]: value for key, value in environment.items() if value and key.upper() in names}
+
+
+def _blame(location: Any, cause: str) -> str:
+    if not location:
+        return cause
+    return f"{flag_name(str(location[0]))} ({ENV_PREFIX}{str(location[0]).upper()}): {cause}"

@@ -1,0 +1,3 @@
+from platform_data_assets.cli import main
+
+main()

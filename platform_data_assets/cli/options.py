@@ -1,0 +1,74 @@
+"""Flags, made from the fields of `Settings`, so that the two cannot drift apart."""
+
+import functools
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import click
+from pydantic import BaseModel, SecretStr
+from pydantic.fields import FieldInfo
+
+from platform_data_assets.cli.flag_help import FLAG_HELP
+from platform_data_assets.config.settings import ALIASES, ENV_PREFIX, CommonSettings, Settings, flag_name
+
+Command = Callable[..., None]
+
+EPILOG = (
+    f"Each setting is also a variable, in the environment or in .env: {ENV_PREFIX}STORAGE_PATH and so on."
+)
+_METAVARS: dict[object, str] = {Path: "PATH", SecretStr: "REF", int: "N", float: "N"}
+
+
+def with_settings(*shown: type[BaseModel] | str) -> Callable[[Command], Command]:
+    """Give a command a flag for every setting, and call it with `settings` in their place.
+
+    `--help` lists the common settings and those in `shown`: classes of settings, or single names.
+    """
+    listed = [name for each in (*shown, CommonSettings) for name in _names(each)]
+
+    def decorate(function: Command) -> Command:
+        @functools.wraps(function)
+        def command(**arguments: Any) -> None:
+            flags = {name: arguments.pop(name) for name in (*Settings.model_fields, *ALIASES)}
+            function(settings=Settings.load({k: v for k, v in flags.items() if v != ()}), **arguments)
+
+        options = [
+            _option(name, Settings.model_fields[name], hidden=name not in listed)
+            for name in dict.fromkeys([*listed, *Settings.model_fields])
+        ]
+        options += [click.option(flag_name(alias), hidden=True) for alias in ALIASES]
+        for option in reversed(options):
+            option(command)
+        return command
+
+    return decorate
+
+
+def _names(shown: type[BaseModel] | str) -> Iterable[str]:
+    return [shown] if isinstance(shown, str) else shown.model_fields
+
+
+def _option(name: str, field: FieldInfo, hidden: bool) -> Callable[[Command], Command]:
+    """Values stay text here. `Settings` checks them, so a flag and a variable fail alike."""
+    flag = flag_name(name)
+    kinds = [field.annotation, *get_args(field.annotation)]
+    default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
+    text = field.description or FLAG_HELP.get(name, "")
+    if default not in (None, "", False):
+        text = f"{text}  [default: {default}]"
+    if bool in kinds:
+        return click.option(f"{flag}/--no-{flag[2:]}", name, default=None, help=text, hidden=hidden)
+    repeatable = get_origin(field.annotation) is tuple
+    if name in ("transformer_mapping", "loader_mapping", "target"):
+        return click.option(flag, multiple=repeatable, metavar="FILE", help=text, hidden=hidden)
+    values = [str(value) for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
+    metavar = "|".join(values) or next((_METAVARS[kind] for kind in kinds if kind in _METAVARS), None)
+    return click.option(
+        *([flag, "-c"] if name == "config" else [flag]),
+        name,
+        multiple=repeatable,
+        metavar="A,B" if repeatable else metavar or name.rpartition("_")[2].upper(),
+        help=text,
+        hidden=hidden,
+    )

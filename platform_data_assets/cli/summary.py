@@ -1,0 +1,86 @@
+"""The end of a run: its notes on standard error, and a line for each group of assets on standard output."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import click
+
+from platform_data_assets.report import Report
+
+MOST_NOTES = 10
+"""Of each kind. The log has the rest."""
+_MOST_LINES_A_GROUP = 3
+_LEADING_COUNTS = ("rows", "files", "bytes", "rejects")
+_NOTES = (
+    ("notices", "Note", None),
+    ("warnings", "Warning", "yellow"),
+    ("missing", "Missing", "yellow"),
+    ("errors", "Error", "red"),
+)
+_OUTCOMES = {0: ("Done", "green"), 1: ("Failed", "red"), 2: ("Incomplete", "yellow")}
+
+
+def print_notes(reports: Sequence[Report], log_file: str | None) -> None:
+    for kind, label, colour in _NOTES:
+        assets: dict[str, dict[str, None]] = {}
+        for report in reports:
+            for note in getattr(report, kind):
+                assets.setdefault(note, {})[report.name] = None
+        most = MOST_NOTES if log_file else len(assets)
+        for note, (first, *others) in list(assets.items())[:most]:
+            where = f"{first} and {len(others)} more" if others else first
+            click.echo(f"{click.style(label, fg=colour)}: {where}: {note}", err=True)
+        if len(assets) > most:
+            click.echo(f"{label}: {len(assets) - most:,} more are in {log_file}", err=True)
+
+
+def print_summary(
+    reports: Sequence[Report], status: int, seconds: float, store: str, log_file: str | None
+) -> None:
+    lines = [(name, _describe(group)) for name, group in _grouped(reports).items()]
+    width = max((len(name) for name, _ in lines), default=0)
+    for name, outcome in lines:
+        click.echo(f"{name:<{width}}  {outcome}")
+    word, colour = _OUTCOMES[status]
+    warnings = len({note for report in reports for note in report.warnings})
+    ending = f", with {counted(warnings, 'warnings')}" if warnings else ""
+    advice = " The next run tries again for what is missing." if status == 2 else ""
+    click.echo(f"\n{click.style(word, fg=colour, bold=True)} in {seconds:.1f} s{ending}.{advice}")
+    click.echo(f"Store: {store}")
+    if log_file:
+        click.echo(f"Log:   {log_file}")
+
+
+def counted(number: int, unit: str) -> str:
+    if unit == "bytes":
+        power = min((len(str(number)) - 1) // 3, 4)
+        return f"{number / 1000**power:.1f} {' kMGT'[power]}B" if power else f"{number} bytes"
+    words = unit.replace("_", " ")
+    return f"{number:,} {words.removesuffix('s') if number == 1 else words}"
+
+
+def _grouped(reports: Sequence[Report]) -> dict[str, list[Report]]:
+    """Assets by name; or by the folder of their key, where it holds many."""
+    by_folder: dict[str, dict[str, list[Report]]] = {}
+    for report in reports:
+        folder = report.name.rpartition("/")[0] or report.name
+        by_folder.setdefault(folder, {}).setdefault(report.name, []).append(report)
+    groups: dict[str, list[Report]] = {}
+    for folder, by_name in by_folder.items():
+        # Pipelines hold the same events many times over, so a sum of their rows would mislead.
+        if len(by_name) <= _MOST_LINES_A_GROUP or (folder == "transform" and len(by_name) <= MOST_NOTES):
+            groups.update(by_name)
+        else:
+            groups[f"{folder} ({len(by_name)} tables)"] = [r for same in by_name.values() for r in same]
+    return groups
+
+
+def _describe(group: Sequence[Report]) -> str:
+    counts = sum((report.counts for report in group), Counter[str]())
+    units = [unit for unit in dict.fromkeys([*_LEADING_COUNTS, *counts]) if counts[unit]]
+    facts = [counted(counts[unit], unit) for unit in units]
+    if failed := len({report.name for report in group if report.errors}):
+        facts.append(click.style("FAILED" if len(group) == 1 else f"{failed} FAILED", fg="red"))
+    elif any(report.missing for report in group):
+        facts.append(click.style("incomplete", fg="yellow"))
+    return ", ".join(facts) or ("no rows" if any(report.changed for report in group) else "nothing new")

@@ -1,0 +1,105 @@
+"""The file behind `--config`: a run.yml with jobs, destinations, storage and logging; or a config.ini."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, SecretStr, model_validator
+
+from platform_data_assets.config.run_file_jobs import (
+    Destination,
+    ExtractionJob,
+    LoadJob,
+    RunBlock,
+    TransformJob,
+)
+from platform_data_assets.config.settings import LogLevel
+from platform_data_assets.config.storage_config import StorageConfig
+from platform_data_assets.config.yaml_file import FileModel, WrongKey
+from platform_data_assets.errors import choices
+
+# The defaults of Tableau's loader, so that the store of a run.yml is found where that loader left it.
+_DEFAULT_PATH = Path("data_workspace")
+_DEFAULT_PREFIX = "tabcloud/"
+
+
+class Connection(RunBlock):
+    tcm_url: str | None = None
+    token_name: str | None = None
+    token_secret: SecretStr | None = None
+    jwt: SecretStr | None = None
+
+
+class Logging(RunBlock):
+    level: LogLevel | None = None
+    dir: Path | None = None
+    retention_days: int | None = Field(default=None, ge=0)
+
+
+class RunFile(FileModel):
+    version: Literal[1] = 1
+    connection: Connection = Connection()
+    extraction: dict[str, ExtractionJob] = Field(default_factory=dict)
+    transform: dict[str, TransformJob] = Field(default_factory=dict)
+    load: dict[str, LoadJob] = Field(default_factory=dict)
+    destinations: dict[str, Destination | None] = Field(default_factory=dict)
+    storage: StorageConfig = StorageConfig()
+    logging: Logging = Logging()
+
+    @model_validator(mode="after")
+    def _destinations_exist(self) -> Self:
+        defined = [name for name, destination in self.destinations.items() if destination]
+        for name, job in self.load.items():
+            if job.destination and job.destination not in defined:
+                message = (
+                    f"'{job.destination}' is not under `destinations`. {choices(job.destination, defined)}"
+                )
+                raise WrongKey(["load", name, "destination"], message)
+        return self
+
+    @property
+    def warnings(self) -> list[str]:
+        written = self._file.data if self._file else {}
+        return [
+            self.describe([block], "this block is empty, so its defaults apply.")
+            for block in ("extraction", "transform", "load")
+            if block in written and not written[block]
+        ]
+
+    def settings(self, folder: Path) -> dict[str, Any]:
+        """What the file says of settings. Its paths start at `folder`."""
+        values = {
+            "api_url": self.connection.tcm_url,
+            "pat_name": self.connection.token_name,
+            "pat_secret_ref": self.connection.token_secret,
+            "jwt_ref": self.connection.jwt,
+            "storage_path": folder
+            / (self.storage.local.path or self.storage.path or _DEFAULT_PATH).expanduser(),
+            "log_level": self.logging.level,
+            "log_dir": self.logging.dir and folder / self.logging.dir.expanduser(),
+            "log_retention_days": self.logging.retention_days,
+        }
+        return {name: value for name, value in values.items() if value is not None}
+
+    @property
+    def bucket(self) -> StorageConfig | None:
+        if self.storage.backend != "s3" or self.storage.s3 is None:
+            return None
+        s3 = self.storage.s3
+        filled = {"prefix": s3.prefix or _DEFAULT_PREFIX, "region": s3.region or None}
+        s3 = s3.model_copy(update={**filled, "endpoint_url": s3.endpoint_url or None})
+        return self.storage.model_copy(update={"s3": s3})
+
+
+def is_ini(path: Path) -> bool:
+    return any(suffix.lower() in (".ini", ".cfg", ".conf") for suffix in path.suffixes)
+
+
+def read_config_file(path: Path) -> tuple[dict[str, Any], StorageConfig | None]:
+    """The settings that the file gives, and its S3 store if it has one."""
+    path = path.expanduser()
+    if is_ini(path):
+        from platform_data_assets.config.run_file_ini import read_ini
+
+        return read_ini(path), None
+    run_file = RunFile.read(path)
+    return run_file.settings(path.resolve().parent), run_file.bucket

@@ -1,0 +1,101 @@
+"""A config.ini: settings by their own names, with `-` or `_`, in sections."""
+
+import configparser
+import re
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from platform_data_assets.config.settings import ALIASES, Settings
+from platform_data_assets.config.yaml_file import explain, read_text
+from platform_data_assets.errors import ConfigError, choices
+
+_SECTIONS: dict[str, dict[str, str]] = {
+    "extractor": {
+        "tcm_url": "api_url",
+        "token_name": "pat_name",
+        "token_secret": "pat_secret_ref",
+        "wait_time_seconds": "wait_time",
+        "event_types": "event_type",
+        "entity_types": "entity_type",
+    },
+    "transformer": {},
+    "loader": {},
+    "mappings": {},
+    "paths": {},
+    "logging": {"level": "log_level", "dir": "log_dir", "retention_days": "log_retention_days"},
+    "publish": {
+        "server_url": "tableau_server_url",
+        "site": "tableau_site",
+        "token_name": "tableau_token_name",
+        "token_secret": "tableau_token_secret_ref",
+        "project": "tableau_project",
+        "name": "tableau_datasource_name",
+        "description": "tableau_description",
+        "mode": "publish_mode",
+    },
+}
+"""Each section, and the shorter names that it gives to some settings."""
+_EVERYWHERE = {
+    "mapping": "transformer_mapping",
+    "transformer_mappings": "transformer_mapping",
+    "loader_mappings": "loader_mapping",
+}
+_PATHS = {"storage_path", "storage_config", "mappings_dir", "log_dir", "endpoints", "output"}
+
+
+def read_ini(path: Path) -> dict[str, Any]:
+    """The settings in the file. Its paths start at its own folder."""
+    text = read_text(path)
+    parser = _parse(path, text)
+    values: dict[str, Any] = {}
+    places: dict[str, str] = {}
+    for section in parser.sections():
+        if (short_names := _SECTIONS.get(section.lower())) is None:
+            line = _line_of(text, section)
+            raise ConfigError(f"{path}:{line}: [{section}]: unknown section. {choices(section, _SECTIONS)}")
+        names = {name: name for name in Settings.model_fields if name != "config"}
+        names |= ALIASES | _EVERYWHERE | short_names
+        for key, value in parser.items(section):
+            place = f"{path}:{_line_of(text, section, key)}: {section}.{key}"
+            if (name := names.get(key.replace("-", "_"))) is None:
+                raise ConfigError(f"{place}: unknown key. {choices(key, names)}")
+            if value := re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip()).replace("\n", ","):
+                values[name] = path.resolve().parent / Path(value).expanduser() if name in _PATHS else value
+                places[name] = place
+    try:
+        Settings.model_validate(values)
+    except ValidationError as error:
+        faults = [explain(fault) for fault in error.errors()]
+        lines = [f"{places.get(str(at[0]), path) if at else path}: {cause}" for at, cause in faults]
+        raise ConfigError("\n".join(lines)) from None
+    return values
+
+
+def _parse(path: Path, text: str) -> configparser.ConfigParser:
+    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
+    # The parser's own messages quote the line, which may hold a secret.
+    try:
+        parser.read_string(text)
+    except configparser.MissingSectionHeaderError as error:
+        raise ConfigError(f"{path}:{error.lineno}: put a section, such as [extractor], above this.") from None
+    except configparser.ParsingError as error:
+        raise ConfigError(f"{path}:{error.errors[0][0]}: expected `key = value`, or a [section].") from None
+    except configparser.DuplicateOptionError as error:
+        raise ConfigError(f"{path}:{error.lineno}: {error.option}: this key is given twice.") from None
+    except configparser.DuplicateSectionError as error:
+        raise ConfigError(f"{path}:{error.lineno}: [{error.section}]: this section is given twice.") from None
+    return parser
+
+
+def _line_of(text: str, section: str, key: str | None = None) -> int:
+    current = None
+    for number, line in enumerate(text.split("\n"), start=1):
+        if header := re.match(r"\s*\[(.+?)\]", line):
+            current = header[1]
+            if key is None and current == section:
+                return number
+        elif current in (section, "DEFAULT") and re.split("[=:]", line)[0].strip().lower() == key:
+            return number
+    return 1
