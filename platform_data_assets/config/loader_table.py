@@ -1,0 +1,75 @@
+"""One entry of a loader mapping's `tables`."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from platform_data_assets.config.fields import CommaList
+from platform_data_assets.config.yaml_file import Model, WrongKey
+
+WriteMode = Literal["replace", "strict_replace", "append", "strict_append", "snapshot", "strict_snapshot"]
+Texts = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+"""A list, or its only item."""
+
+SOURCES = ("transformer_mappings", "snapshot_source_dir", "source_file_path", "dataset")
+
+
+class LoaderTable(Model):
+    table: str = Field(min_length=1)
+    schema_name: str = Field(default="Extract", validation_alias="schema", min_length=1)
+    description: str | None = None
+    write_mode: WriteMode = "replace"
+    transformer_mappings: Texts = ()
+    snapshot_source_dir: str | None = None
+    source_file_path: str | None = None
+    dataset: str | None = None
+    """A table of the store, as `<schema>.<table>`."""
+    entity: str | None = None
+    """The entity to take from `snapshot_source_dir`, when it is not the table's name."""
+    increment_field: str | None = None
+    snapshot_time_field: str | None = None
+    """Accepted for the mappings of Tableau's loader. A snapshot's time comes from its manifest."""
+    exclude_columns: CommaList = ()
+    retention_days: float | None = Field(default=None, gt=0, le=36_500)
+
+    @property
+    def name(self) -> str:
+        return f"{self.schema_name}.{self.table}"
+
+    @property
+    def strict(self) -> bool:
+        return self.write_mode.startswith("strict_")
+
+    @property
+    def strategy(self) -> str:
+        """`replace`, `append` or `snapshot`."""
+        return self.write_mode.removeprefix("strict_")
+
+    def excludes(self, column: str) -> bool:
+        return column.lower() in map(str.lower, self.exclude_columns)
+
+    @model_validator(mode="after")
+    def _source_suits_mode(self) -> Self:
+        given = [source for source in SOURCES if getattr(self, source)]
+        if len(given) != 1:
+            found = f"has {' and '.join(given)}" if given else "has no source"
+            raise WrongKey(given[1:2], f"the table {found}. Give exactly one of: {', '.join(SOURCES)}.")
+        if self.dataset and "." not in self.dataset:
+            raise WrongKey(["dataset"], "write it as <schema>.<table>, such as history.users.")
+        if self.strategy == "snapshot" and not (self.snapshot_source_dir or self.dataset):
+            raise WrongKey(["write_mode"], f"'{self.write_mode}' needs snapshot_source_dir or dataset.")
+        if self.strategy == "append" and self.snapshot_source_dir:
+            raise WrongKey(["write_mode"], "a snapshot is whole, so use snapshot or strict_snapshot.")
+        if self.strategy == "append" and self.source_file_path and not self.increment_field:
+            raise WrongKey(
+                ["increment_field"], f"'{self.write_mode}' from files needs the column that marks new rows."
+            )
+        if self.retention_days and not (self.increment_field or self.transformer_mappings or self.dataset):
+            raise WrongKey(["retention_days"], "this needs an increment_field that holds each row's time.")
+        if self.strategy == "append" and self.excludes("deliveryHour"):
+            raise WrongKey(["exclude_columns"], f"'{self.write_mode}' needs deliveryHour to replace an hour.")
+        if self.source_file_path and self.increment_field and self.excludes(self.increment_field):
+            raise WrongKey(["exclude_columns"], f"'{self.increment_field}' is the increment_field.")
+        return self

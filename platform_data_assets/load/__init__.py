@@ -1,0 +1,1 @@
+"""Loads datasets and files into a target: write modes, load state, publishing."""

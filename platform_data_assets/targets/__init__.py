@@ -1,0 +1,1 @@
+"""Writers: Hyper files and databases."""

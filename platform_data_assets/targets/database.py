@@ -1,0 +1,148 @@
+"""One writer for DuckDB, PostgreSQL and SQLite. Timestamps are written as plain TIMESTAMP values in UTC."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import Any, ClassVar
+
+import pyarrow as pa
+from sqlalchemy import URL, make_url
+from sqlalchemy.exc import ArgumentError
+
+from platform_data_assets.config.secrets import redact, remember
+from platform_data_assets.errors import ConfigError, choices
+from platform_data_assets.storage.schema import distinct_names, normalise
+from platform_data_assets.targets.base import SqlTarget
+from platform_data_assets.targets.errors import Refused, TargetError
+from platform_data_assets.targets.names import TableName, quote
+
+DIALECTS = ("duckdb", "postgresql", "sqlite")
+
+
+class Database(SqlTarget):
+    """Outside `transaction` each statement commits by itself."""
+
+    dialect: ClassVar[str]
+    placeholder: ClassVar[str] = "?"
+    """Stands for a parameter in SQL."""
+    driver_error: ClassVar[type[Exception]]
+
+    def __init__(self, url: URL) -> None:
+        self.location = describe(url)
+        try:
+            self.connection = self._connect(url)
+        except (self.driver_error, OSError) as error:
+            raise TargetError(
+                f"Cannot open {self.location}: {_first_line(error)}. Check the address and the "
+                "credentials, and that no other program has locked the database."
+            ) from None
+
+    @abstractmethod
+    def _connect(self, url: URL) -> Any: ...
+
+    @abstractmethod
+    def _insert(self, table: TableName, rows: pa.Table) -> None: ...
+
+    def close(self) -> None:
+        self.connection.close()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except self.driver_error as error:
+            raise Refused(f"{self.location}: {_first_line(error)}.") from None
+
+    def execute(self, sql: str, parameters: Sequence[Any] = ()) -> None:
+        with self._explained():
+            self.connection.execute(sql, *([parameters] if parameters else []))
+
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[tuple[Any, ...]]:
+        with self._explained():
+            return list(self.connection.execute(sql, *([parameters] if parameters else [])).fetchall())
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, changes of columns included."""
+        self.execute("BEGIN")
+        try:
+            yield
+            self.execute("COMMIT")
+        except BaseException:
+            with suppress(Refused):
+                self.execute("ROLLBACK")
+            raise
+
+    def column_names(self, names: Iterable[str]) -> dict[str, str]:
+        return distinct_names(names)
+
+    def insert(self, table: TableName, rows: pa.Table) -> None:
+        """Add rows, matched by column name. Columns that they lack take their defaults."""
+        if rows.num_rows:
+            rows = normalise(rows)
+            plain = [
+                column.cast(pa.timestamp("us")) if pa.types.is_timestamp(column.type) else column
+                for column in rows.columns
+            ]
+            with self._explained():
+                self._insert(table, pa.table(plain, names=rows.column_names))
+
+    def widen(self, table: TableName, column: str, kind: str) -> None:
+        name, sql_type = quote(column), self.sql_type(kind)
+        self.execute(
+            f"ALTER TABLE {self.sql_name(table)} ALTER COLUMN {name} TYPE {sql_type} "
+            f"USING CAST({name} AS {sql_type})"
+        )
+
+    def index(self, table: TableName, column: str) -> None:
+        """Make deletes by this column cheap, where the database needs help with that."""
+
+
+def _first_line(error: Exception) -> str:
+    # Later lines quote the statement or the row.
+    return redact(str(error).strip().partition("\n")[0].rstrip("."))
+
+
+def parse_url(url: str | URL) -> URL:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        raise ConfigError(
+            "The database address is not a URL. Write it like postgresql://user:password@host/database."
+        ) from None
+    for password in (parsed.password, *parsed.normalized_query.get("password", ())):
+        remember(password or "")
+    if parsed.get_backend_name() == "postgres":
+        return parsed.set(drivername="postgresql")
+    return parsed
+
+
+def describe(url: URL) -> str:
+    """The database's address with no credentials, for messages and state."""
+    if url.get_backend_name() != "postgresql":
+        return url.database or ":memory:"
+    host = url.host or url.query.get("host", "")
+    return f"postgresql://{host}{f':{url.port}' if url.port else ''}/{url.database or ''}"
+
+
+def open_database(url: str | URL) -> closing[Database]:
+    """Connect to a SQLAlchemy URL, for a `with` block. A driver named in the URL is not used."""
+    parsed = parse_url(url)
+    # Each driver is imported only when it is needed: psycopg is an extra.
+    match parsed.get_backend_name():
+        case "duckdb":
+            from platform_data_assets.targets.duckdb_database import DuckDB
+
+            return closing(DuckDB(parsed))
+        case "sqlite":
+            from platform_data_assets.targets.sqlite_database import SQLite
+
+            return closing(SQLite(parsed))
+        case "postgresql":
+            try:
+                from platform_data_assets.targets.postgres_database import Postgres
+            except ImportError:
+                raise ConfigError('PostgreSQL needs a driver. Run: pip install "psycopg[binary]"') from None
+            return closing(Postgres(parsed))
+        case other:
+            raise ConfigError(f"Cannot write to a '{other}' database. {choices(other, DIALECTS)}")

@@ -1,0 +1,52 @@
+"""DuckDB as a target."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar
+
+import duckdb
+import pyarrow as pa
+from sqlalchemy import URL
+
+from platform_data_assets.targets.database import Database
+from platform_data_assets.targets.names import TableName, quote
+
+
+class DuckDB(Database):
+    dialect = "duckdb"
+    driver_error = duckdb.Error
+    types: ClassVar[Mapping[str, str]] = {"bytes": "BLOB"}
+
+    def _connect(self, url: URL) -> Any:
+        if url.database and url.database != ":memory:":
+            Path(url.database).parent.mkdir(parents=True, exist_ok=True)
+        # Settings come after connecting: DuckDB refuses two connections to a file that open with different ones.
+        connection = duckdb.connect(url.database or ":memory:")
+        connection.execute(
+            "SET autoinstall_known_extensions = false; SET TimeZone = 'UTC'; "
+            "SET enable_progress_bar = false; SET memory_limit = '1GB'"
+        )
+        self._catalog: str = connection.execute("SELECT current_database()").fetchall()[0][0]
+        return connection
+
+    def sql_name(self, table: TableName) -> str:
+        # In full, since a schema that has the name of the file would be ambiguous.
+        return quote(self._catalog, table.schema or "main", table.name)
+
+    def create_schema(self, name: str) -> None:
+        self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(self._catalog, name)}")
+
+    def declared_columns(self, table: TableName) -> dict[str, str] | None:
+        found = self.query(
+            "SELECT column_name, data_type FROM duckdb_columns() WHERE database_name = current_database() "
+            "AND lower(schema_name) = lower(?) AND lower(table_name) = lower(?) ORDER BY column_index",
+            [table.schema or "main", table.name],
+        )
+        return dict(found) or None
+
+    def _insert(self, table: TableName, rows: pa.Table) -> None:
+        numbered = rows.rename_columns([f"c{number}" for number in range(rows.num_columns)])
+        self.connection.register("_arriving", numbered)
+        columns = ", ".join(map(quote, rows.column_names))
+        self.connection.execute(f"INSERT INTO {self.sql_name(table)} ({columns}) SELECT * FROM _arriving")
+        self.connection.unregister("_arriving")

@@ -1,0 +1,65 @@
+"""Starts hyperd: no telemetry, no log file, UTC, bounded memory, and files in format 2."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+if sys.platform == "win32":
+    # pantab and tableauhyperapi ship the same library, and on Windows pantab's has to load first.
+    import pantab  # noqa: F401
+
+from tableauhyperapi import Connection, CreateMode, HyperException, HyperProcess, Telemetry
+
+from platform_data_assets.targets.errors import Refused, TargetError
+from platform_data_assets.targets.names import literal, quote
+
+_PARAMETERS = {"log_config": "", "default_database_version": "2", "memory_limit": "80%"}
+# SQLSTATE classes that blame the machine or the process, not the statement.
+_FATAL_STATES = ("08", "53", "57", "58")
+
+
+class Hyper:
+    """A running hyperd. Its changes to a file are durable only once their connection has closed."""
+
+    def __init__(self, process: Any) -> None:
+        self.process = process
+
+    @contextmanager
+    def connect(self, path: Path | None = None, *, create: bool = False) -> Iterator[Any]:
+        """A `tableauhyperapi.Connection`, which may write to `path`. With `create` it starts empty."""
+        mode = CreateMode.CREATE_AND_REPLACE if create else CreateMode.NONE
+        with Connection(self.process.endpoint, path, mode, {"time_zone": "UTC"}) as connection:
+            yield connection
+
+    @staticmethod
+    def attach(connection: Any, path: Path, alias: str) -> None:
+        """Read a file as `alias`, leaving its bytes as they are."""
+        connection.execute_command(
+            f"ATTACH DATABASE {quote(str(path))} AS {quote(alias)} WITH (access_mode = {literal('readonly')})"
+        )
+
+
+def explain(error: Any) -> TargetError:
+    """A HyperException as one line."""
+    causes = []
+    cause = error
+    while cause is not None:
+        causes.append((cause.main_message or "").strip().partition("\n")[0].rstrip("."))
+        cause = cause.cause
+    text = ": ".join(dict.fromkeys(filter(None, causes)))
+    return Refused(f"Hyper: {text}.")
+
+
+@contextmanager
+def start_hyper(parameters: Mapping[str, str] | None = None) -> Iterator[Hyper]:
+    """Any HyperException inside the block comes out as a TargetError."""
+    try:
+        with ExitStack() as stack:
+            process = HyperProcess(
+                Telemetry.DO_NOT_SEND_USAGE_DATA_TO_TABLEAU, parameters={**_PARAMETERS, **(parameters or {})}
+            )
+            yield Hyper(stack.enter_context(process))
+    except HyperException as error:
+        raise explain(error) from None
