@@ -1,0 +1,53 @@
+"""`python -m platform_data_assets.sandbox` serves a made-up tenant until it is interrupted."""
+
+import time
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from platform_data_assets.config.settings import ENV_PREFIX
+from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.sandbox.faults import Faults
+from platform_data_assets.sandbox.server import Sandbox
+from platform_data_assets.sandbox.tenant import Tenant
+
+SHARE = click.FloatRange(0, 1)
+COUNT = click.IntRange(min=1)
+
+
+@click.command(context_settings={"show_default": True})
+@click.option("--port", type=click.IntRange(0, 65535), default=0, help="0 takes a free one.")
+@click.option("--seed", default=0)
+@click.option("--sites", type=COUNT, default=2, help="Active sites; a suspended one comes on top.")
+@click.option("--users", type=COUNT, default=24, help="In each site.")
+@click.option("--hours", type=COUNT, default=24, help="Hours already delivered.")
+@click.option("--events-per-hour", type=click.IntRange(min=0), default=30, help="In each site.")
+@click.option("--edition", type=click.Choice(["enterprise", "standard"]), default="enterprise")
+@click.option(
+    "--late-events", type=SHARE, default=0, help="Share of events delivered hours after their time."
+)
+@click.option("--late-files", type=SHARE, default=0, help="Share of files that come after their hour.")
+@click.option("--broken-lines", type=SHARE, default=0, help="Share of log files with a broken line.")
+@click.option("--gzip", type=SHARE, default=0, help="Share of log files that are compressed.")
+@click.option("--fault-rate", type=SHARE, default=0, help="Share of requests throttled, failed or cut.")
+@click.option("--latency", type=click.FloatRange(min=0), default=0, help="Seconds added to every request.")
+def main(port: int, fault_rate: float, latency: float, **plan: Any) -> None:
+    """Serve a made-up tenant on loopback, and print the settings that point at it."""
+    each = fault_rate / 3
+    faults = Faults(seed=plan["seed"], latency=latency, rates={"throttle": each, "error": each, "cut": each})
+    try:
+        with (
+            Sandbox(Tenant(live=True, **plan), faults=faults, port=port) as sandbox,
+            suppress(KeyboardInterrupt),
+        ):
+            click.echo(f"{ENV_PREFIX}API_URL={sandbox.url}\n{ENV_PREFIX}PAT_SECRET_REF={sandbox.pat_secret}")
+            click.echo("All of this tenant's data is made up. Ctrl+C stops it.", err=True)
+            while True:
+                time.sleep(3600)
+    except PlatformDataError as error:
+        raise click.ClickException(str(error)) from None
+
+
+if __name__ == "__main__":
+    main()

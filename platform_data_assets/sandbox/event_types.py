@@ -1,0 +1,155 @@
+"""The occasional event types: how common each is, and what it says beyond the common attributes.
+
+Names and attributes are Tableau's where its help gives them. The others are plausible guesses.
+"""
+
+from random import Random
+from typing import Any, NamedTuple
+
+from platform_data_assets.sandbox.site import Item, Site, luid
+
+Event = dict[str, Any]
+
+
+class EventType(NamedTuple):
+    name: str
+    weight: float
+    subject: str
+    details: Event = {}  # noqa: RUF012
+    """A tuple stands for one of its values, and `luid` for a new LUID."""
+
+
+def _family(subject: str, weight: float, names: str, **details: Any) -> list[EventType]:
+    return [EventType(name, weight, subject, details) for name in names.split()]
+
+
+_PERMISSION: Event = {
+    "authorizableType": "Workbook",
+    "capabilityId": (1, 2, 3, 14),
+    "capabilityValue": ("Read", "Write", "ExportData", "Filter"),
+    "granteeValue": ("Allow", "Allow", "Deny"),
+    "permissionType": "explicit",
+}
+_BRIDGE: Event = {"bridgeClientComputerName": ("BRIDGE-01", "BRIDGE-02"), "bridgeClientOwnerName": "Bridge"}
+
+# fmt: off
+OCCASIONAL = [
+    *_family("datasource", 30, "hist_access_datasource hist_access_datasource_remotely",
+             usingRemoteQueryAgent=(False, False, True), isCertified=(True, False)),
+    *_family("view", 8, "hist_export_summary_data hist_export_underlying_data hist_access_summary_data "
+             "hist_access_underlying_data", sheetName=("Summary", "Trend"), exportFormat=("csv", "xlsx")),
+    *_family("view", 5, "hist_access_authoring_view hist_send_subscription_email_for_view",
+             sheetType=("dashboard", "view"), index=(0, 1, 2)),
+    *_family("workbook", 4, "hist_download_workbook hist_publish_workbook hist_refresh_workbook_extracts",
+             displayTabs=(True, False), documentVersion="18.1", dataEngineExtracts=(True, False)),
+    *_family("workbook", 0.25, "hist_update_workbook hist_move_workbook hist_rename_workbook "
+             "hist_change_workbook_ownership hist_create_workbook_extracts hist_encrypt_workbook_extracts "
+             "hist_send_subscription_email_for_workbook", contentVersion=(1, 2, 3), isPrivate=False),
+    *_family("datasource", 3, "hist_refresh_datasource_extract hist_publish_datasource",
+             refreshableExtracts=True, incrementableExtracts=(True, False)),
+    *_family("datasource", 0.25, "hist_download_datasource hist_update_datasource hist_move_datasource "
+             "hist_increment_datasource_extract hist_replace_datasource_extract hist_append_to_datasource_extract "
+             "hist_change_datasource_ownership", dbClass=("postgres", "snowflake")),
+    *_family("flow", 0.3, "hist_run_flow hist_run_flow_scheduled hist_publish_flow hist_download_flow "
+             "hist_save_flow"),
+    *_family("project", 0.15, "hist_create_project hist_update_project hist_change_project_ownership "
+             "project_lock_unlock", controllingProjectLuid=luid, projectOperation=("lock", "unlock")),
+    *_family("none", 14, "hist_login_with_pat", clientId=luid, refreshTokenGuid=luid,
+             patName=("nightly-export", "catalog-sync")),
+    *_family("none", 2, "hist_issue_refresh_token hist_redeem_refresh_token", refreshTokenGuid=luid),
+    *_family("none", 12, "hist_logout"),
+    *_family("none", 9, "login_authentication", authenticationType=("SAML", "SAML", "TableauIDWithMFA"),
+             status=("SUCCESS",) * 9 + ("FAILURE",)),
+    *_family("user", 0.3, "hist_add_user_to_site hist_update_user_site_role hist_update_system_user_name "
+             "user_create_delete", userOperation=("create", "update"), siteRole=("Viewer", "Explorer")),
+    *_family("membership", 3, "add_delete_user_to_group", groupOperation=("add", "delete")),
+    *_family("group", 0.3, "add_delete_group_to_group_set", groupSetId=(1, 2), groupSetLuid=luid,
+             groupSetOperation=("add", "delete")),
+    *_family("group", 0.2, "create_delete_group", groupDomain="local", groupOperation="create"),
+    *_family("permission", 3, "set_permissions update_permissions", **_PERMISSION),
+    *_family("permission", 0.4, "create_permissions delete_permissions", **_PERMISSION),
+    *_family("content", 1, "content_owner_change", newOwnerLuid=luid, oldOwnerLuid=luid),
+    *_family("content", 0.3, "move_content", newContainerLuid=luid, oldContainerLuid=luid),
+    *_family("none", 4, "bridge_client_status", poolLuid=luid, **_BRIDGE,
+             bridgeClientConnectionStatus=("CONNECTED", "CONNECTED", "DISCONNECTED")),
+    *_family("bridge", 3, "bridge_job", eventState="Succeeded", jobLuid=luid, jobType="RefreshExtracts",
+             duration=(41_000, 95_500), bridgeClientDeviceLuid=luid, bridgeClientOwnerLuid=luid,
+             bridgeClientVersion="20253.25.1021", poolId=luid, poolName="Default Pool", **_BRIDGE),
+    *_family("tool", 6, "mcp_tool_call", toolCallId=luid, toolName=("query-datasource", "list-fields"),
+             oauthClientId=luid, clientName="Assistant", mcpRequestId=luid,
+             errorCode=(None, None, None, "TIMEOUT")),
+    *_family("none", 1, "metric_subscription_change", scopedMetricId=luid,
+             subscriptionOperation=("follow", "unfollow")),
+    *_family("none", 1, "site_storage_usage", totalStorageQuotaLimit=2**40,
+             totalStorageQuotaUsed=(2**36, 2**37), totalPercentageStorageQuotaUsed=(6.25, 12.5)),
+    *_family("view", 0.2, "hist_send_data_driven_alert_email", alertLuid=luid, threshold=(0.95, 1200.5)),
+]
+
+TENANT_EVENTS = [
+    *_family("none", 8, "tcm_activity_log_access user_login_create_session"),
+    *_family("none", 2, "personal_access_token_login create_personal_access_token", tokenId=luid,
+             tokenName="platform-data"),
+    *_family("none", 2, "update_user_site_role", newRole=("Viewer", "Creator"), oldRole="Explorer"),
+    *_family("none", 1, "batch_revoke_personal_access_token", patUserId=luid),
+    *_family("none", 1, "batch_revoke_session", sessionUserId=luid),
+]
+# fmt: on
+
+
+def details_of(kind: EventType, site: Site, chance: Random) -> Event:
+    details = _subject(kind.subject, site, chance)
+    for name, value in kind.details.items():
+        details[name] = (
+            chance.choice(value) if isinstance(value, tuple) else luid(chance) if value is luid else value
+        )
+    return details
+
+
+def describe(item: Item, kind: str) -> Event:
+    """What a `hist_` event says of the content that it is about."""
+    details: Event = {
+        f"{kind}Luid": item.luid,
+        "name": item.name,
+        "repositoryUrl": item.url,
+        "ownerLuid": item.owner.luid,
+        "ownerName": item.owner.email,
+    }
+    if item.parent:
+        above = "workbook" if kind == "view" else "project"
+        details |= {f"{above}Luid": item.parent.luid, f"{above}Name": item.parent.name}
+    return details if kind == "view" else details | {"size": item.size, "revision": "1.2"}
+
+
+def _subject(subject: str, site: Site, chance: Random) -> Event:
+    def one(items: list[Item]) -> Item:
+        item = chance.choice(items)
+        return items[0] if item.stale else item
+
+    match subject:
+        case "view" | "workbook" | "datasource" | "flow" | "project":
+            return describe(one(getattr(site, f"{subject}s")), subject)
+        case "user":
+            user = chance.choice(site.users)
+            return {"userLuid": user.luid, "email": user.email, "name": user.name}
+        case "group":
+            group = one(site.groups)
+            return {"groupId": group.id, "groupLuid": group.luid, "groupName": group.name, "isError": False}
+        case "membership":
+            user = chance.choice(site.users)
+            return _subject("group", site, chance) | {"userId": user.id, "userLuid": user.luid}
+        case "content":
+            book = one(site.workbooks)
+            content = {"contentId": book.id, "contentLuid": book.luid, "contentName": book.name}
+            return content | {"contentType": "Workbook", "isError": False}
+        case "permission":
+            group = one(site.groups)
+            grantee = {"granteeId": group.id, "granteeLuid": group.luid, "granteeType": "Group"}
+            return _subject("content", site, chance) | grantee
+        case "tool":
+            return {"objectType": "datasource", "objectLuid": one(site.datasources).luid}
+        case "bridge":
+            source = one(site.datasources)
+            # The site's id is text here, and an integer in `background_job`.
+            job = {"jobId": chance.randrange(10**8), "siteId": str(site.id), "siteName": site.name}
+            return job | {"objLuid": source.luid, "objName": source.name, "objType": "Datasource"}
+    return {}

@@ -1,0 +1,47 @@
+"""The tenant's lists of sites and users, as the API gives them."""
+
+from datetime import datetime, timedelta
+from random import Random
+from typing import Any
+
+from platform_data_assets.sandbox.activity import stamp
+from platform_data_assets.sandbox.site import FOUNDED, ROLES, Site, luid
+
+
+def site_records(sites: list[Site]) -> list[dict[str, Any]]:
+    return [
+        {
+            "siteUUID": site.luid,
+            "name": site.name,
+            "contentUrl": site.content_url,
+            "status": "Suspended" if site.suspended else "Active",
+            "createdDateTime": stamp(FOUNDED + timedelta(days=site.index), 3),
+            "instance": {"name": site.pod, "location": "US West", "url": f"https://{site.pod}.example.com"},
+        }
+        for site in sites
+    ]
+
+
+def user_records(sites: list[Site], tenant_id: str, today: datetime) -> list[dict[str, Any]]:
+    """One record a person, with a role in each of their sites."""
+    people: dict[int, dict[str, Any]] = {}
+    for site in sites:
+        for user in site.users:
+            person = people.setdefault(
+                user.number,
+                {
+                    "userId": luid(Random(f"{tenant_id} {user.number}")),
+                    "email": user.email,
+                    "userName": user.email,
+                    "displayName": user.name,
+                    "lastLoginTime": stamp(today - timedelta(days=100 + user.number % 200), 3),
+                    "maxSiteRole": user.role,
+                    "siteRoles": [],
+                    "linkRoles": [{"role": "CloudAdministrator"}] if user.number == 1 else [],
+                },
+            )
+            person["siteRoles"].append({"siteId": site.luid, "siteRole": user.role, "idpType": "SAML"})
+            person["maxSiteRole"] = min(person["maxSiteRole"], user.role, key=list(ROLES).index)
+            if not user.idle:
+                person["lastLoginTime"] = stamp(today - timedelta(minutes=user.number), 3)
+    return list(people.values())
