@@ -74,6 +74,7 @@ class RunFile(FileModel):
             "jwt_ref": self.connection.jwt,
             "storage_path": folder
             / (self.storage.local.path or self.storage.path or _DEFAULT_PATH).expanduser(),
+            "mappings_dir": folder / "mappings" if (folder / "mappings").is_dir() else None,
             "log_level": self.logging.level,
             "log_dir": self.logging.dir and folder / self.logging.dir.expanduser(),
             "log_retention_days": self.logging.retention_days,

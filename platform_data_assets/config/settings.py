@@ -11,7 +11,6 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr,
 from platform_data_assets.config import secrets
 from platform_data_assets.config.dagster_settings import DagsterSettings
 from platform_data_assets.config.extract_settings import ExtractSettings
-from platform_data_assets.config.fields import CommaList
 from platform_data_assets.config.publish_settings import PublishSettings
 from platform_data_assets.config.storage_config import StorageConfig
 from platform_data_assets.config.yaml_file import explain, read_text
@@ -24,6 +23,13 @@ ALIASES = {"pat_secret": "pat_secret_ref"}
 LogLevel = Annotated[
     Literal["DEBUG", "INFO", "WARNING", "ERROR"], BeforeValidator(lambda value: str(value).upper())
 ]
+FileList = Annotated[
+    tuple[str, ...],
+    BeforeValidator(
+        lambda v: [name.strip() for name in v.split(",") if name.strip()] if isinstance(v, str) else v
+    ),
+]
+"""A repeated flag, or one text with commas."""
 
 
 def flag_name(setting: str) -> str:
@@ -41,10 +47,10 @@ class CommonSettings(BaseModel):
 
 
 class StageSettings(BaseModel):
-    transformer_mapping: CommaList = ()
+    transformer_mapping: FileList = ()
     output: Path | None = None
     endpoints: Path | None = None
-    loader_mapping: CommaList = ()
+    loader_mapping: FileList = ()
     ensure_upstream: bool = False
     target: SecretStr | None = None
     mode: Literal["incremental", "bulk"] = "incremental"

@@ -1,0 +1,67 @@
+"""Faults that no single mapping shows: two that claim one name, or one that names what none builds."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from platform_data_assets.config.ingestion import IngestionJob
+from platform_data_assets.config.loader import LoaderMapping
+from platform_data_assets.config.loader_target import HyperTarget
+from platform_data_assets.config.model import ModelMapping
+from platform_data_assets.config.project_files import is_shipped
+from platform_data_assets.config.transformer import TransformerMapping
+from platform_data_assets.config.yaml_file import FileModel, Location
+from platform_data_assets.errors import choices
+
+# Tables that appear without a mapping naming them: new entities, and what Tableau's loader left.
+_OPEN_SCHEMAS = ("snapshots.", "legacy.")
+
+
+class Claim(NamedTuple):
+    name: str
+    mapping: FileModel
+    location: Location
+
+
+def cross_check(
+    transformers: Sequence[TransformerMapping],
+    jobs: Sequence[IngestionJob],
+    models: Sequence[ModelMapping],
+    loaders: Sequence[LoaderMapping],
+) -> Iterator[str]:
+    tables = [
+        *(Claim(t.table(e), t, ["output_filename"]) for t in transformers for e in t.entities or [None]),
+        *(Claim(job.table, job, ["job", "name"]) for job in jobs),
+        *(Claim(output.table, model, ["output_schema"]) for model in models for output in model.outputs),
+    ]
+    yield from _clashes("the table", tables)
+    yield from _clashes("the job", (Claim(job.name, job, ["job", "name"]) for job in jobs))
+    yield from _clashes("the load", (Claim(each.load_name, each, ["load_name"]) for each in loaders))
+    yield from _clashes("the table", _hyper_tables(loaders))
+    built = [claim.name for claim in tables]
+    for loader in loaders:
+        for position, table in enumerate(() if is_shipped(loader) else loader.tables):
+            if table.dataset and table.dataset not in built and not table.dataset.startswith(_OPEN_SCHEMAS):
+                message = f"no mapping builds '{table.dataset}'. {choices(table.dataset, built)}"
+                yield loader.describe(["tables", position, "dataset"], message)
+
+
+def _hyper_tables(loaders: Sequence[LoaderMapping]) -> Iterator[Claim]:
+    for loader in loaders:
+        if isinstance(loader.target, HyperTarget):
+            for position, table in enumerate(loader.tables):
+                yield Claim(
+                    f"{table.name} of {loader.target.hyper_path}", loader, ["tables", position, "table"]
+                )
+
+
+def _clashes(what: str, claims: Iterable[Claim]) -> Iterator[str]:
+    """One fault for each pair of mappings. Case is ignored, as Windows and SQL ignore it."""
+    owners: dict[str, FileModel] = {}
+    told = set()
+    for name, mapping, location in claims:
+        owner = owners.setdefault(name.lower(), mapping)
+        if owner is not mapping and (id(owner), id(mapping)) not in told:
+            told.add((id(owner), id(mapping)))
+            yield mapping.describe(
+                location, f"{owner.file_path} already has {what} {name}. Rename or remove one."
+            )

@@ -1,0 +1,89 @@
+"""Finds the mappings that flags and jobs name, and applies what those say about them."""
+
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
+
+from pydantic import SecretStr
+
+from platform_data_assets.config import secrets
+from platform_data_assets.config.loader import LoaderMapping
+from platform_data_assets.config.loader_target import STORAGE_PATH, DuckDBTarget, HyperTarget, PostgresTarget
+from platform_data_assets.config.mapping_paths import resolve_path, shipped_mappings
+from platform_data_assets.config.run_file import RunFile
+from platform_data_assets.config.yaml_file import FileModel
+from platform_data_assets.errors import ConfigError
+
+_SHIPPED_FOR = {
+    "transformer/generic_activity_log_auto.yaml": "transformer/activity_log.yaml",
+    "transformer/entity_snapshot_auto.yaml": "transformer/snapshots.yaml",
+    "transformer/tenant_reference_auto.yaml": "transformer/reference.yaml",
+}
+"""The shipped mapping that does the job of each one that Tableau's loader ships."""
+
+
+def is_shipped(mapping: FileModel) -> bool:
+    return bool(mapping.file_path and mapping.file_path.resolve().is_relative_to(shipped_mappings()))
+
+
+def find_mapping(reference: str, mappings_dir: Path, beside: Path | None) -> Path:
+    """A path; or `mappings/<kind>/<file>`, whatever the folder's name, and at last among the shipped ones."""
+    try:
+        return resolve_path(reference, mappings_dir, beside)
+    except ConfigError:
+        inside = reference.replace("\\", "/").removeprefix("./").removeprefix("mappings/")
+        candidates = [
+            *([beside.parent / inside] if beside else []),
+            mappings_dir / inside,
+            shipped_mappings() / _SHIPPED_FOR.get(inside, inside),
+        ]
+        for path in candidates:
+            if path.is_file():
+                return path.resolve()
+        raise
+
+
+def sent_to(
+    mapping: LoaderMapping, job_name: str, run_file: RunFile, earlier: Sequence[LoaderMapping]
+) -> LoaderMapping:
+    """The mapping as one load job of a run.yml: it is published only if the job names a destination."""
+    job, target = run_file.load[job_name], mapping.target
+    destination = run_file.destinations.get(job.destination or "")
+    if not isinstance(target, HyperTarget):
+        if destination:
+            message = f"only a Hyper file can be published, and {job.mapping} loads {target.type}."
+            raise ConfigError(run_file.describe(["load", job_name, "destination"], message))
+        return mapping
+    publish = destination.over(target.publish, job) if destination else None
+    target = target.model_copy(update={"publish": publish})
+    if any(other.file_path == mapping.file_path for other in earlier):
+        # Each further job of one mapping keeps a file of its own, and so its own record of what was sent.
+        suffix = "".join(letter if letter.isalnum() else "_" for letter in job_name)
+        target = target.model_copy(
+            update={
+                "hyper_path": f"{target.hyper_path.removesuffix('.hyper')}_{suffix}.hyper",
+                "publish": publish and publish.model_copy(update={"name": publish.name or mapping.load_name}),
+            }
+        )
+        mapping = mapping.model_copy(update={"given_name": f"{mapping.load_name}_{suffix}"})
+    return mapping.model_copy(update={"target": target})
+
+
+def retargeted(mapping: LoaderMapping, target: SecretStr | None) -> LoaderMapping:
+    """The mapping with the target of `--target`: a file, a URL or a reference to one, or just a type."""
+    given = target.get_secret_value() if target else mapping.target.type
+    if target is None or given.lower() == mapping.target.type:
+        return mapping
+    in_store = given.lower() in ("hyper", "duckdb")
+    path = f"{STORAGE_PATH}/loader/{mapping.load_name}.{given.lower()}" if in_store else given
+    ending = PurePosixPath(path).suffix.lower()
+    if given.startswith(("postgres:", "postgresql:", "postgresql+")) or secrets.is_reference(given):
+        return mapping.model_copy(update={"target": PostgresTarget(url=target), "relationships": ()})
+    if ending in (".duckdb", ".ddb", ".db"):
+        return mapping.model_copy(update={"target": DuckDBTarget(path=path), "relationships": ()})
+    if ending == ".hyper":
+        publish = mapping.target.publish if isinstance(mapping.target, HyperTarget) else None
+        return mapping.model_copy(update={"target": HyperTarget(hyper_path=path, publish=publish)})
+    raise ConfigError(
+        "--target: give hyper, duckdb, a .hyper or .duckdb file, or for PostgreSQL a postgresql:// URL "
+        "or a reference to one, such as env:WAREHOUSE_URL."
+    )
