@@ -40,7 +40,7 @@ class SiteHour:
             if chance.random() < self._plan.late_events:
                 seconds -= chance.uniform(3600, _LATEST)
             draw = chance.random()
-            story = self._visit if draw < 0.22 else self._job if draw < 0.34 else self._occasional
+            story = self._visit if draw < 0.25 else self._job if draw < 0.32 else self._occasional
             yield from (opening.pop() if opening else story)(self._hour + timedelta(seconds=seconds))
 
     def _favourite(self, count: int) -> int:
@@ -56,7 +56,6 @@ class SiteHour:
             "eventTime": stamp(moment, 3 if service == "vizportal" else 6 if service == "vizql" else 9),
             "eventCategory": "access" if is_access else "activity",
             "eventOutcome": None if is_access else "success",
-            "eventOutcomeReason": None,
             "eventVersion": "1.0",
             "actorUserId": user.id,
             "actorUserLuid": user.luid,
@@ -103,7 +102,7 @@ class SiteHour:
             "endpointName": endpoint,
             "ipAddress": user.address,
             "method": "POST",
-            "referrer": f"https://tableau.example.com/t/{site.content_url}/views/{book.url}",
+            "referrer": f"https://example.com/{site.content_url}",
             "requestId": f"{self._chance.getrandbits(80):020x}",
             "requestUri": f"/vizql/w/{book.url}/v/{view.name}/{endpoint}",
             "siteName": site.name,
@@ -162,7 +161,8 @@ class SiteHour:
         for state, after in (("Queued", 0), ("Started", wait), (end, wait + work)):
             details = job | {"eventState": state, "duration": int(work * 1000) if state == end else None}
             if state == "Failed":
-                details |= {"eventOutcome": "internal_error", "notes": chance.choice(_JOB_FAILURES)}
+                cause = chance.choice(_JOB_FAILURES)
+                details |= {"eventOutcome": "internal_error", "eventOutcomeReason": cause, "notes": cause}
             yield self._event(
                 "background_job", moment + timedelta(seconds=after), item.owner, "backgrounder", details
             )

@@ -37,31 +37,42 @@ OCCASIONAL = [
     *_family("datasource", 30, "hist_access_datasource hist_access_datasource_remotely",
              usingRemoteQueryAgent=(False, False, True), isCertified=(True, False)),
     *_family("view", 8, "hist_export_summary_data hist_export_underlying_data hist_access_summary_data "
-             "hist_access_underlying_data", sheetName=("Summary", "Trend"), exportFormat=("csv", "xlsx")),
+             "hist_access_underlying_data", sheetName=("Summary", "Trend"), exportFormat=("csv", "xlsx"),
+             rowCount=(40, 2_500, 180_000), caption=(None, "売上")),
     *_family("view", 5, "hist_access_authoring_view hist_send_subscription_email_for_view",
-             sheetType=("dashboard", "view"), index=(0, 1, 2)),
+             sheetType=("dashboard", "view"), index=(0, 1, 2), sheetId=("Summary", "Trend"),
+             fields="Region, Sales", title=("Summary", 'The "real" trend')),
     *_family("workbook", 4, "hist_download_workbook hist_publish_workbook hist_refresh_workbook_extracts",
              displayTabs=(True, False), documentVersion="18.1", dataEngineExtracts=(True, False)),
-    *_family("workbook", 0.25, "hist_update_workbook hist_move_workbook hist_rename_workbook "
+    *_family("workbook", 0.15, "hist_update_workbook hist_move_workbook hist_rename_workbook "
              "hist_change_workbook_ownership hist_create_workbook_extracts hist_encrypt_workbook_extracts "
-             "hist_send_subscription_email_for_workbook", contentVersion=(1, 2, 3), isPrivate=False),
+             "hist_send_subscription_email_for_workbook", contentVersion=(1, 2, 3), isPrivate=False,
+             defaultViewIndex=0, viewCount=(1, 2, 3), publishedAllSheets=True, modifiedByUserLuid=luid,
+             extractsEncryptionState=(0, 1), thumbUserLuid=luid),
     *_family("datasource", 3, "hist_refresh_datasource_extract hist_publish_datasource",
              refreshableExtracts=True, incrementableExtracts=(True, False)),
-    *_family("datasource", 0.25, "hist_download_datasource hist_update_datasource hist_move_datasource "
-             "hist_increment_datasource_extract hist_replace_datasource_extract hist_append_to_datasource_extract "
-             "hist_change_datasource_ownership", dbClass=("postgres", "snowflake")),
-    *_family("flow", 0.3, "hist_run_flow hist_run_flow_scheduled hist_publish_flow hist_download_flow "
-             "hist_save_flow"),
-    *_family("project", 0.15, "hist_create_project hist_update_project hist_change_project_ownership "
-             "project_lock_unlock", controllingProjectLuid=luid, projectOperation=("lock", "unlock")),
+    *_family("datasource", 0.15, "hist_download_datasource hist_update_datasource hist_move_datasource "
+             "hist_increment_datasource_extract hist_replace_datasource_extract "
+             "hist_append_to_datasource_extract hist_change_datasource_ownership",
+             dbClass=("postgres", "snowflake"), dbName="warehouse", tableName=("orders", "customers"),
+             isHierarchical=False, certificationNote=(None, "Checked monthly"), parentWorkbookLuid=None),
+    *_family("flow", 0.2, "hist_run_flow hist_run_flow_scheduled hist_publish_flow hist_download_flow "
+             "hist_save_flow", flowRunLuid=luid, runMode=("full", "incremental"), outputSteps=(1, 2, 3),
+             rowsGenerated=(1_250, 98_400), encryptionKeyId=luid),
+    *_family("project", 0.1, "hist_create_project hist_update_project hist_change_project_ownership "
+             "project_lock_unlock", controllingProjectLuid=luid, projectOperation=("lock", "unlock"),
+             parentProjectLuid=luid, description=("", "For the team's own use"), state="active"),
     *_family("none", 14, "hist_login_with_pat", clientId=luid, refreshTokenGuid=luid,
-             patName=("nightly-export", "catalog-sync")),
+             patName=("nightly-export", "catalog-sync"), createdAt="2025-03-04T09:30:00.000Z",
+             expiresAt="2035-03-04T09:30:00.000Z"),
     *_family("none", 2, "hist_issue_refresh_token hist_redeem_refresh_token", refreshTokenGuid=luid),
     *_family("none", 12, "hist_logout"),
     *_family("none", 9, "login_authentication", authenticationType=("SAML", "SAML", "TableauIDWithMFA"),
-             status=("SUCCESS",) * 9 + ("FAILURE",)),
-    *_family("user", 0.3, "hist_add_user_to_site hist_update_user_site_role hist_update_system_user_name "
-             "user_create_delete", userOperation=("create", "update"), siteRole=("Viewer", "Explorer")),
+             status=("SUCCESS",) * 9 + ("FAILURE",), sourceIp=("198.51.100.7", "198.51.100.23"),
+             mfaVerified=(True, False), identityProvider="idp.example.com"),
+    *_family("user", 0.2, "hist_add_user_to_site hist_update_user_site_role hist_update_system_user_name "
+             "user_create_delete", userOperation=("create", "update"), siteRole=("Viewer", "Explorer"),
+             forUserName="admin@example.com", targetUserLuid=luid, locale=("en_US", "ja_JP")),
     *_family("membership", 3, "add_delete_user_to_group", groupOperation=("add", "delete")),
     *_family("group", 0.3, "add_delete_group_to_group_set", groupSetId=(1, 2), groupSetLuid=luid,
              groupSetOperation=("add", "delete")),
@@ -82,7 +93,8 @@ OCCASIONAL = [
              subscriptionOperation=("follow", "unfollow")),
     *_family("none", 1, "site_storage_usage", totalStorageQuotaLimit=2**40,
              totalStorageQuotaUsed=(2**36, 2**37), totalPercentageStorageQuotaUsed=(6.25, 12.5)),
-    *_family("view", 0.2, "hist_send_data_driven_alert_email", alertLuid=luid, threshold=(0.95, 1200.5)),
+    *_family("view", 0.2, "hist_send_data_driven_alert_email", alertLuid=luid, threshold=(0.95, 1200.5),
+             alertTitle="Below target", recipientCount=(1, 4), frequency=("hourly", "daily")),
 ]
 
 TENANT_EVENTS = [
