@@ -10,12 +10,28 @@ from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
 from platform_data_assets.cli.flag_help import FLAG_HELP
-from platform_data_assets.config.settings import ALIASES, ENV_PREFIX, CommonSettings, Settings, flag_name
+from platform_data_assets.config.settings import (
+    ALIASES,
+    ENV_PREFIX,
+    CommonSettings,
+    Settings,
+    flag_name,
+    misspelt_variables,
+)
 
 Command = Callable[..., None]
 
 EPILOG = (
     f"Each setting is also a variable, in the environment or in .env: {ENV_PREFIX}STORAGE_PATH and so on."
+)
+_RETIRED = (
+    "presigned_url_batch_size",
+    "presigned_url_timeout",
+    "max_chunk_hours",
+    "api_retry_max_total_wait",
+    "post_timeout_max_total_wait",
+    "download_retry_attempts",
+    "destination_name",
 )
 _METAVARS: dict[object, str] = {Path: "PATH", SecretStr: "REF", int: "N", float: "N"}
 
@@ -31,6 +47,8 @@ def with_settings(*shown: type[BaseModel] | str) -> Callable[[Command], Command]
         @functools.wraps(function)
         def command(**arguments: Any) -> None:
             flags = {name: arguments.pop(name) for name in (*Settings.model_fields, *ALIASES)}
+            for warning in misspelt_variables():
+                click.echo(f"Warning: {warning}", err=True)
             function(settings=Settings.load({k: v for k, v in flags.items() if v != ()}), **arguments)
 
         options = [
@@ -43,6 +61,20 @@ def with_settings(*shown: type[BaseModel] | str) -> Callable[[Command], Command]
         return command
 
     return decorate
+
+
+def accepting_retired_flags(function: Command) -> Command:
+    """Take the flags of Tableau's loader that have nothing to set here, so that its scripts still run."""
+
+    def tell(context: click.Context, flag: click.Parameter, value: object) -> None:
+        if value:
+            click.echo(f"Note: {flag.opts[0]} has no effect here, and can be left out.", err=True)
+
+    retired = functools.partial(click.option, hidden=True, expose_value=False, callback=tell)
+    for name in _RETIRED:
+        if name not in Settings.model_fields:
+            retired(flag_name(name))(function)
+    return retired("--force", "-f", is_flag=True)(retired("--skip-preflight", is_flag=True)(function))
 
 
 def _names(shown: type[BaseModel] | str) -> Iterable[str]:

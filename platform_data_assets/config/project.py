@@ -1,6 +1,6 @@
 """A project: the settings, and every mapping that they select."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
@@ -10,7 +10,7 @@ from platform_data_assets.config.ingestion import IngestionJob
 from platform_data_assets.config.loader import LoaderMapping
 from platform_data_assets.config.mapping_paths import find_mappings_dir, mapping_files
 from platform_data_assets.config.model import ModelMapping
-from platform_data_assets.config.project_checks import cross_check
+from platform_data_assets.config.project_checks import check_destinations, cross_check
 from platform_data_assets.config.project_files import find_mapping, is_shipped, retargeted, sent_to
 from platform_data_assets.config.run_file import RunFile, is_ini
 from platform_data_assets.config.run_file_jobs import LoadJob, TransformJob
@@ -38,11 +38,8 @@ class Project:
                 getattr(project, part)
             except ConfigError as error:
                 faults.extend(str(error).splitlines())
-        faults = faults or list(
-            cross_check(project.transformers, project.ingestion_jobs, project.models, project.loaders)
-        )
-        if faults:
-            raise ConfigError("\n".join(dict.fromkeys(faults)))
+        _refuse(faults)
+        _refuse(cross_check(project.transformers, project.ingestion_jobs, project.models, project.loaders))
         return project
 
     @cached_property
@@ -113,6 +110,26 @@ class Project:
         histories = [each for each in self.own_transformers if each.kind == "history"]
         return frozenset(entity for each in histories for entity in each.entities)
 
+    @property
+    def warnings(self) -> list[str]:
+        """What is probably a mistake, but stops nothing. A mapping's own are told by its stage."""
+        return self.run_file.warnings
+
+    def chosen_transformers(self, references: Sequence[str]) -> list[TransformerMapping]:
+        """Those that a command names, or else all."""
+        paths = [find_mapping(reference, self.mappings_dir, None) for reference in references]
+        only_named = self.own_transformers if not paths and self.settings.transformer_mapping else None
+        chosen = _read_all(TransformerMapping, paths) or only_named or self.transformers
+        _refuse(cross_check(chosen, [], [], []))
+        return chosen
+
+    def check_loaders(self) -> None:
+        """Also needs each destination complete, which a code location with no credentials does not."""
+        for loader in self.loaders:
+            for table in loader.tables:
+                _read_all(TransformerMapping, loader.transformer_paths(table, self.mappings_dir))
+        _refuse(check_destinations(self.loaders, self.settings))
+
     def _named(self, setting: str) -> list[Path]:
         try:
             return [
@@ -144,6 +161,10 @@ def _read_all(model: type[F], paths: Iterable[Path]) -> list[F]:
             mappings.append(model.read(path))
         except ConfigError as error:
             faults.append(str(error))
-    if faults:
-        raise ConfigError("\n".join(faults))
+    _refuse(faults)
     return mappings
+
+
+def _refuse(faults: Iterable[str]) -> None:
+    if lines := dict.fromkeys(faults):
+        raise ConfigError("\n".join(lines))

@@ -8,6 +8,8 @@ from platform_data_assets.config.loader import LoaderMapping
 from platform_data_assets.config.loader_target import HyperTarget
 from platform_data_assets.config.model import ModelMapping
 from platform_data_assets.config.project_files import is_shipped
+from platform_data_assets.config.publish import PublishConfig, destination
+from platform_data_assets.config.settings import Settings
 from platform_data_assets.config.transformer import TransformerMapping
 from platform_data_assets.config.yaml_file import FileModel, Location
 from platform_data_assets.errors import choices
@@ -43,6 +45,25 @@ def cross_check(
             if table.dataset and table.dataset not in built and not table.dataset.startswith(_OPEN_SCHEMAS):
                 message = f"no mapping builds '{table.dataset}'. {choices(table.dataset, built)}"
                 yield loader.describe(["tables", position, "dataset"], message)
+
+
+def destinations(
+    loaders: Sequence[LoaderMapping], settings: Settings
+) -> Iterator[tuple[LoaderMapping, PublishConfig]]:
+    for loader in loaders:
+        target = loader.target
+        if isinstance(target, HyperTarget) and (
+            found := destination(target.publish, settings, loader.load_name)
+        ):
+            yield loader, found
+
+
+def check_destinations(loaders: Sequence[LoaderMapping], settings: Settings) -> Iterator[str]:
+    claims = (
+        Claim(f"{found.name} in {found.address}", loader, ["target", "publish"])
+        for loader, found in destinations(loaders, settings)
+    )
+    return _clashes("the data source", claims)
 
 
 def _hyper_tables(loaders: Sequence[LoaderMapping]) -> Iterator[Claim]:

@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -135,9 +136,24 @@ def _dotenv() -> Mapping[str, str | None]:
     return dotenv_values(stream=io.StringIO(read_text(path)))
 
 
+def _with_prefix(environment: Mapping[str, str | None]) -> dict[str, str]:
+    found = {key.upper(): value for key, value in environment.items() if value}
+    return {key.removeprefix(ENV_PREFIX).lower(): found[key] for key in found if key.startswith(ENV_PREFIX)}
+
+
 def _variables(environment: Mapping[str, str | None]) -> dict[str, str]:
-    names = {f"{ENV_PREFIX}{name.upper()}": name for name in (*Settings.model_fields, *ALIASES)}
-    return {names[key.upper()]: value for key, value in environment.items() if value and key.upper() in names}
+    return {k: v for k, v in _with_prefix(environment).items() if k in Settings.model_fields or k in ALIASES}
+
+
+def misspelt_variables() -> list[str]:
+    """A warning for each variable that is nearly a setting. Others may be secrets that a reference names."""
+    known = [*Settings.model_fields, *ALIASES]
+    return [
+        f"{ENV_PREFIX}{name.upper()} is not a setting. Did you mean {ENV_PREFIX}{near.upper()}?"
+        for name in _with_prefix({**_dotenv(), **os.environ})
+        if name not in known
+        for near in get_close_matches(name, known, n=1, cutoff=0.85)
+    ]
 
 
 def _blame(location: Any, cause: str) -> str:
