@@ -1,0 +1,1 @@
+"""Readers of users' files. `read.read_tables` is the way in."""

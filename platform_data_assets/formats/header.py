@@ -1,0 +1,113 @@
+"""Finds the header among a file's first rows, and turns it into column names."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from platform_data_assets.formats.reading import Reading
+from platform_data_assets.storage.schema import safe_column
+
+SAMPLE_ROWS = 100
+_MOST_TITLE_ROWS = 20
+_VALUE = re.compile(r"[-+]?\d[\d.,:/ T-]*|\S+@\S+")
+
+Row = Sequence[str | None]
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name share: `Employee ID` and `employee_id` have the same key."""
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold() or name
+
+
+def find_name(name: str, names: Iterable[str]) -> str | None:
+    """The closest spelling of a name: itself, in another case, or with other spaces."""
+    names = list(names)
+    for spelling in (str, str.casefold, name_key):
+        wanted = spelling(name)
+        if found := next((each for each in names if spelling(each) == wanted), None):
+            return found
+    return None
+
+
+def filled(row: Row) -> list[str]:
+    return [cell.strip() for cell in row if cell and cell.strip()]
+
+
+def matches(row: Row, reading: Reading) -> int:
+    return len({name_key(cell) for cell in filled(row)} & {name_key(name) for name in reading.expected})
+
+
+def find_header(rows: Sequence[Row], reading: Reading) -> int | None:
+    """The position of the header, past any title and empty rows. None if every row is empty."""
+    used = [position for position, row in enumerate(rows) if filled(row)]
+    if not used or reading.options.skip_rows is not None or reading.options.contains_header is False:
+        return used[0] if used else None
+    candidates = used[:_MOST_TITLE_ROWS]
+    best = max(candidates, key=lambda position: matches(rows[position], reading))
+    found = matches(rows[best], reading)
+    by_shape = _past_titles(rows, used)
+    # One matching cell may be chance, in a title or in the data; the shape of the rows decides then.
+    wins = found > matches(rows[by_shape], reading) and (found > 1 or _is_names(rows[best]))
+    return best if wins or (found and len(filled(rows[best])) >= len(filled(rows[by_shape]))) else by_shape
+
+
+def _is_names(row: Row) -> bool:
+    cells = filled(row)
+    return 2 * sum(bool(_VALUE.fullmatch(cell)) for cell in cells) < len(cells)
+
+
+def _past_titles(rows: Sequence[Row], used: list[int]) -> int:
+    counts = Counter(len(filled(rows[position])) for position in used)
+    usual = max(counts, key=lambda count: (counts[count], count))
+    header = next(position for position in used if len(filled(rows[position])) >= usual)
+    above = [position for position in used if position < header]
+    if not above or len(above) > _MOST_TITLE_ROWS:
+        return used[0]
+    # A row of several cells with no gap below it is a header, even when it is shorter than the rows.
+    for position in above:
+        cells = filled(rows[position])
+        touches = all(filled(row) for row in rows[position:header])
+        if touches and len(cells) > 1 and _is_names(rows[position]) and not _is_sentence(rows[position]):
+            return position
+    cells = filled(rows[header])
+    plausible = not _VALUE.fullmatch(cells[0]) and len(set(cells)) > len(cells) // 2
+    return header if plausible and (_is_names(rows[header]) or above[-1] < header - 1) else used[0]
+
+
+def _is_sentence(row: Row) -> bool:
+    first = filled(row)[0]
+    return first.startswith("#") or ":" in first or len(first.split()) > 3
+
+
+def column_names(header: Row, reading: Reading) -> list[str]:
+    """Trimmed names, none empty and no two alike. An empty cell gives `col<position>`."""
+    reading.check_width(len(header))
+    names: list[str] = []
+    taken: set[str] = set()
+    for position, cell in enumerate(header, start=1):
+        given = unicodedata.normalize("NFC", (cell or "").replace("\ufeff", "")).strip()
+        name = base = safe_column(given) if given else f"col{position}"
+        number = 1
+        while name.lower() in taken:
+            number += 1
+            name = f"{base}_{number}"
+        if number > 1 and given:
+            if name_key(given) in map(name_key, reading.expected):
+                raise reading.unsettled(
+                    f"the header has the column '{given}' twice. Rename one, or choose by position "
+                    "with `column_mapping`."
+                )
+            reading.warnings.append(f"{reading.name}: the second column '{given}' is read as '{name}'.")
+        if not given and reading.options.contains_header is not False:
+            reading.unnamed.add(name)
+        taken.add(name.lower())
+        names.append(name)
+    return names
+
+
+def note_titles(rows: Sequence[Row], header: int, reading: Reading) -> None:
+    if titles := sum(bool(filled(row)) for row in rows[:header]):
+        reading.notices.append(
+            f"{reading.name}: skipped {titles} title row(s) above the header. `skip_rows` overrides this."
+        )

@@ -1,0 +1,84 @@
+"""Turns records of JSON or XML into columns of text, and notes the types that their values had."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from platform_data_assets.formats.reading import BATCH_ROWS, Reading, fault_table
+from platform_data_assets.storage import schema
+from platform_data_assets.storage.schema import LINE
+
+
+class Number(str):
+    """A JSON number with a fraction, as it was written, so that no digit is lost on the way to a decimal."""
+
+    __slots__ = ()
+
+
+class Unreadable(Exception):
+    """Stands in the place of a record. Its arguments are the reason and the record's text."""
+
+
+_KINDS = {bool: schema.BOOL, int: schema.BIGINT, Number: schema.DOUBLE, type(None): schema.NULL}
+
+
+def to_json(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{to_json(key)}:{to_json(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(to_json, value)) + "]"
+    return str(value) if isinstance(value, Number) else json.dumps(value, ensure_ascii=False)
+
+
+def tables(records: Iterable[tuple[int, Any]], reading: Reading) -> Iterator[pa.Table]:
+    """Tables of (row number, record) pairs. Each has every column that was seen so far."""
+    names: dict[str, str] = {}
+    records = iter(records)
+    while batch := list(islice(records, BATCH_ROWS)):
+        objects = [record for _, record in batch if isinstance(record, dict)]
+        for key in {key: None for record in objects for key in record}:
+            if key not in names:
+                reading.check_width(len(names) + 1)
+                names[key] = _new_name(key, names.values())
+        columns = {
+            name: _column([each.get(key) for each in objects], name, reading) for key, name in names.items()
+        }
+        lines = [line for line, record in batch if isinstance(record, dict)]
+        yield pa.table({**columns, LINE: pa.array(lines, pa.int64())})
+        yield fault_table(
+            (
+                line,
+                *(record.args if isinstance(record, Unreadable) else ("is not an object", to_json(record))),
+            )
+            for line, record in batch
+            if not isinstance(record, dict)
+        )
+
+
+def _new_name(key: str, names: Iterable[str]) -> str:
+    taken = {name.lower() for name in names}
+    name = base = schema.safe_column(key.strip())
+    number = 1
+    while name.lower() in taken:
+        number += 1
+        name = f"{base}_{number}"
+    return name
+
+
+def _column(values: list[Any], name: str, reading: Reading) -> pa.Array:
+    types = set(map(type, values))
+    kinds = [_KINDS.get(each, schema.TEXT) for each in types]
+    if int in types:
+        largest = max(abs(value) for value in values if type(value) is int)
+        if largest > schema.MAX_EXACT_DOUBLE:
+            kinds = [schema.WIDE_INT if kind == schema.BIGINT else kind for kind in kinds]
+            kinds += [schema.TEXT] if largest >= 2**63 else []
+    for kind in kinds:
+        reading.kinds[name] = schema.widen(reading.kinds.get(name, schema.NULL), kind)
+    if not types <= {str, Number, type(None)}:
+        spell = str if types <= {int, Number, type(None)} else to_json
+        values = [value if value is None or isinstance(value, str) else spell(value) for value in values]
+    return pa.array(values, pa.string())

@@ -1,0 +1,101 @@
+"""Reads a user's file, in the format that its options or its ending name."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path, PurePath
+
+import pyarrow as pa
+
+from platform_data_assets.config.file_format import FormatOptions
+from platform_data_assets.errors import choices
+from platform_data_assets.formats import columnar, delimited, excel, fixed_width, json_file, xml_file
+from platform_data_assets.formats.infer import as_kind, infer_kinds
+from platform_data_assets.formats.naming import map_columns
+from platform_data_assets.formats.reading import Reading
+from platform_data_assets.formats.staged import Staged, stage
+from platform_data_assets.report import Report
+from platform_data_assets.storage.schema import LINE, arrow_schema
+
+ENDINGS = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".psv", ".txt"], "delimited"),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], "json"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    ".orc": "orc",
+    ".xml": "xml",
+}
+_READERS = {
+    "delimited": delimited.read,
+    "json": json_file.read,
+    "excel": excel.read,
+    "parquet": columnar.read_parquet,
+    "orc": columnar.read_orc,
+    "xml": xml_file.read,
+    "fixed_width": fixed_width.read_fixed,
+    "text": fixed_width.read_text,
+}
+
+
+def format_of(name: str | PurePath) -> str | None:
+    """The format that a file's ending stands for, a `.gz` aside."""
+    return ENDINGS.get(PurePath(str(name).lower().removesuffix(".gz")).suffix)
+
+
+def parse(path: Path, reading: Reading) -> Iterator[pa.Table]:
+    """Tables with each row's number in `LINE`, and among them tables of `FAULTS`."""
+    if not (name := reading.options.format or format_of(reading.name)):
+        ending = PurePath(reading.name).suffix
+        raise reading.unsettled(
+            f"its ending does not tell its format. Set `format`. {choices(ending, _READERS)}"
+        )
+    return _READERS[name](path, reading)
+
+
+def stage_file(path: Path, reading: Reading, folder: Path) -> Staged:
+    typed = (reading.options.format or format_of(reading.name)) in ("parquet", "orc", "json", "xml")
+    staged = stage(parse(path, reading), reading, folder, keep_empty_rows=typed)
+    if reading.options.infer_schema:
+        infer_kinds(staged)
+    return staged
+
+
+def read_tables(
+    path: Path,
+    options: FormatOptions | None = None,
+    *,
+    report: Report | None = None,
+    scratch: Path | None = None,
+) -> Iterator[pa.Table]:
+    """A file's rows, in tables that all have the same columns, in the shared types.
+
+    Delimited text stays text unless `infer_schema` is set. A file with a header and no rows gives one
+    empty table. A record that cannot be split into the columns raises FormatError. What was assumed
+    about the file goes to `report`, and temporary files go under the folder `scratch`.
+    """
+    reading = Reading(str(path), options or FormatOptions())
+    with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
+        staged = stage_file(path, reading, Path(folder))
+        for faults in staged.faults():
+            if faults.num_rows:
+                raise reading.broken(
+                    f"the row {faults['reason'][0]} ({staged.fault_count} such rows). Mend the file, or "
+                    "read it with an ingestion job, which sets bad rows aside.",
+                    faults[LINE][0].as_py(),
+                )
+        tell(reading, report or Report(path.name))
+        origins = map_columns(list(staged.schema), reading)
+        if any(origin.steps for origin in origins.values()):
+            raise reading.unsettled("only an ingestion job takes a dotted path in `column_mapping`.")
+        kinds = {name: staged.kind(origin.column) for name, origin in origins.items()}
+        if kinds and not staged.rows:
+            yield arrow_schema(kinds).empty_table()
+        for table in staged.tables():
+            if table.num_rows:
+                yield pa.table({name: as_kind(table[o.column], kinds[name]) for name, o in origins.items()})
+
+
+def tell(reading: Reading, report: Report) -> None:
+    for notice in reading.notices:
+        report.notice(notice)
+    for warning in reading.warnings:
+        report.warn(warning)
