@@ -69,5 +69,5 @@ def _event(text: bytes) -> dict[str, Any] | None:
     if isinstance(record.get("event"), dict):
         record |= record.pop("event")
         if isinstance(record.get("metadata"), dict):
-            record = record.pop("metadata") | record
+            record = {**record.pop("metadata"), **record}
     return record
