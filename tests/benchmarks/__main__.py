@@ -95,7 +95,8 @@ def _program(name):
 def _row(figure):
     value = f"{figure.value:,.0f}" if figure.value >= 100 else f"{figure.value:.2f}"
     verdict = "" if not figure.target else "MISSED" if figure.missed else "met"
-    return f"  {figure.name:<44}{value:>10} {figure.unit:<11}{figure.target:<16}{verdict:<8}{figure.note}".rstrip()
+    result = f"{figure.name:<44}{value:>10} {figure.unit:<11}"
+    return f"  {result}{figure.target:<16}{verdict:<8}{figure.note}".rstrip()
 
 
 if __name__ == "__main__":
