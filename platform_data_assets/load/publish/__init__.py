@@ -1,0 +1,1 @@
+"""Keeps data sources on Tableau equal to a local Hyper file."""

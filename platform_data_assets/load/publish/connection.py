@@ -1,0 +1,191 @@
+"""A signed-in tableauserverclient, with the time limits, retries and messages that it lacks."""
+
+import ipaddress
+import logging
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+from urllib.parse import urljoin, urlsplit
+
+import requests
+import tableauserverclient as tsc
+from tableauserverclient.namespace import UnknownNamespaceError
+from tableauserverclient.server.endpoint.exceptions import TableauError, XMLError
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+
+from platform_data_assets.config import secrets
+from platform_data_assets.config.publish import PublishConfig
+from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.load.publish.refusals import Refused, SignInFailed, Unreachable
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+ATTEMPTS = 4
+FIRST_WAIT = 1.0
+LONGEST_WAIT = 120.0
+TIMEOUT = (30.0, 300.0)
+"""Seconds to connect, and seconds of silence on an open connection."""
+_ASSUMED_VERSION = "3.16"
+# The client parses replies with no checks, so a page that is not Tableau's raises any of these.
+_UNREADABLE = (SyntaxError, AttributeError, IndexError, ValueError, UnknownNamespaceError)
+
+
+class Connection:
+    """Signs in on first use. A second sign-in with the same token would end this session."""
+
+    def __init__(self, config: PublishConfig) -> None:
+        self._config = config
+        self._reply: requests.Response | None = None
+        self._signed_in = False
+        self.server = tsc.Server(
+            config.server_url, http_options=_http_options(config.server_url), session_factory=self._session
+        )
+
+    def call(self, doing: str, request: Callable[[], T]) -> T:
+        """Make a request that is safe to repeat."""
+        return retrying(lambda: self.call_once(doing, request))
+
+    def call_once(self, doing: str, request: Callable[[], T]) -> T:
+        """Repeat the request only when the session had ended, which shows that it was not carried out."""
+        sign_ins_left = 3
+        while True:
+            if not self._signed_in:
+                self._sign_in()
+            try:
+                return self._explained(doing, request)
+            except Refused as refusal:
+                if refusal.status != 401:
+                    raise
+                self._signed_in = False
+                if not (sign_ins_left := sign_ins_left - 1):
+                    raise SignInFailed(
+                        f"{refusal} Signing in again did not help. Check that no other program uses this "
+                        "token, and that a JWT has the scopes for it."
+                    ) from None
+
+    def close(self) -> None:
+        if self._signed_in:
+            # The work is done, and the session ends by itself.
+            with suppress(PlatformDataError):
+                self._explained("sign out", self.server.auth.sign_out)
+        self.server.close()
+
+    def _sign_in(self) -> None:
+        config = self._config
+        credentials: tsc.JWTAuth | tsc.PersonalAccessTokenAuth
+        if config.jwt:
+            credentials = tsc.JWTAuth(secrets.resolve(config.jwt), site_id=config.site)
+            cure = "Check `site`, and that the JWT is unexpired and unused."
+        else:
+            secret = secrets.resolve(config.token_secret or "")
+            credentials = tsc.PersonalAccessTokenAuth(config.token_name, secret, site_id=config.site)
+            cure = (
+                "Check `server_url`, `site`, and the token's name, secret and expiry. "
+                "It must be a token of that site: a Tableau Cloud Manager token cannot publish."
+            )
+        self.server.version = self._api_version()
+        try:
+            self._explained("sign in", lambda: self.server.auth.sign_in(credentials))
+        except Refused as refusal:
+            raise SignInFailed(f"{refusal} {cure}") from None
+        secrets.remember(self.server.auth_token)
+        self._signed_in = True
+
+    def _api_version(self) -> str:
+        """The client's own fallback is 2.4, which knows neither tokens nor updates."""
+        try:
+            info = self._explained("read its version", self.server.server_info.get)
+        except (Refused, Unreachable):
+            return _ASSUMED_VERSION
+        version = str(info.rest_api_version) if info else ""
+        return version if version.replace(".", "").isdigit() else _ASSUMED_VERSION
+
+    def _session(self) -> requests.Session:
+        session = requests.Session()
+        session.hooks["response"].append(self._watch)
+        return session
+
+    def _watch(self, reply: requests.Response, **_: Any) -> None:
+        """Keep the reply, since the client's errors drop its status and headers."""
+        self._reply = reply
+        if reply.is_redirect:
+            target = urlsplit(urljoin(reply.url, reply.headers["Location"]))
+            # The client would send the token on to any host.
+            if target.hostname != urlsplit(reply.url).hostname:
+                raise SignInFailed(
+                    f"{self._config.server_url} redirects to {target.scheme}://{target.hostname}. "
+                    "If that is your Tableau, make it the `server_url`."
+                )
+
+    def _explained(self, doing: str, request: Callable[[], T]) -> T:
+        self._reply = None
+        start = f"{self._config.server_url} could not {doing}"
+        try:
+            return request()
+        except requests.exceptions.SSLError as error:
+            cure = "If a private authority signed its certificate, name that one's file in SSL_CERT_FILE."
+            raise SignInFailed(f"{start}: {_root_cause(error)}. {cure}") from None
+        except requests.RequestException as error:
+            raise Unreachable(f"{start}: no answer ({_root_cause(error)}).") from None
+        except (TableauError, *_UNREADABLE) as error:
+            raise _from_reply(start, self._reply, error) from None
+
+
+def retrying(work: Callable[[], T]) -> T:
+    attempts = Retrying(
+        retry=retry_if_exception_type(Unreachable),
+        stop=stop_after_attempt(ATTEMPTS),
+        wait=_wait,
+        reraise=True,
+    )
+    return attempts(work)
+
+
+def _wait(state: RetryCallState) -> float:
+    error = state.outcome.exception() if state.outcome else None
+    log.debug("Attempt %d: %s", state.attempt_number, secrets.redact(str(error)))
+    asked = error.retry_after if isinstance(error, Unreachable) else None
+    return min(LONGEST_WAIT, FIRST_WAIT * 2 ** (state.attempt_number - 1) if asked is None else asked)
+
+
+def _from_reply(start: str, reply: requests.Response | None, error: Exception) -> Exception:
+    if reply is None:
+        return error
+    status = reply.status_code
+    if status < 400:
+        return Unreachable(f"{start}: the reply (HTTP {status}) is not one of Tableau's REST API.")
+    cause = f"HTTP {status}"
+    if isinstance(error, XMLError) and error.code:
+        cause = f"error {error.code}, {error.summary}: {error.detail}"
+    message = secrets.redact(f"{start}: {' '.join(cause.split()).rstrip('.')}.")
+    if status in (408, 429) or status >= 500:
+        asked = reply.headers.get("Retry-After", "")
+        return Unreachable(message, float(asked) if asked.isdecimal() else None)
+    return Refused(message, status)
+
+
+def _root_cause(error: BaseException) -> str:
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return str(error).rstrip(".") or type(error).__name__
+
+
+def _http_options(url: str) -> dict[str, Any]:
+    # Never add `headers` here: they would replace the RequestID of an update.
+    options: dict[str, Any] = {"timeout": TIMEOUT}
+    if _is_loopback(host := urlsplit(url).hostname or ""):
+        options["proxies"] = {"no_proxy": host}
+    # requests reads only its own variable.
+    authority = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+    if authority and os.path.exists(authority) and not os.environ.get("REQUESTS_CA_BUNDLE"):
+        options["verify"] = authority
+    return options
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

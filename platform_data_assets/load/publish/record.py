@@ -1,0 +1,92 @@
+"""What each destination has received. Reading it needs neither Hyper nor Tableau."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from platform_data_assets.config.publish import PublishConfig
+from platform_data_assets.storage.documents import fingerprint
+from platform_data_assets.storage.store import Store
+
+FOLDER = "state/publish"
+UNKNOWN = ""
+"""The version of a table or an hour that an unfinished update may or may not have changed."""
+
+
+class _State(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+
+class TableState(_State):
+    columns: dict[str, str]
+    """The type by column name, in order."""
+    version: str = UNKNOWN
+    hours: dict[str, str] | None = None
+    """The version of every hour that may have rows. None when the table can only be sent whole."""
+
+
+Tables = dict[str, TableState]
+"""By quoted name, such as `"Extract"."ActivityLog"`."""
+
+
+class UpdateRequest(_State):
+    request_id: str
+    actions: list[dict[str, Any]]
+    upload_id: str | None = None
+
+
+class Pending(_State):
+    """A change whose outcome is not known yet."""
+
+    tables: Tables
+    """What the data source holds if it succeeded."""
+    definition: str
+    request: UpdateRequest | None = None
+    job_id: str | None = None
+
+
+class SourceRecord(_State):
+    id: str = ""
+    updated_at: str = ""
+    """Tableau's own stamp after our last change. Another stamp means that someone else changed it."""
+    tables: Tables = {}
+    definition: str = ""
+    """The .tds or the keys that it was published with."""
+    mode: str = ""
+    pending: Pending | None = None
+    failed_jobs: int = 0
+    published_at: str | None = None
+    error: str | None = None
+    """Why the last attempt failed."""
+
+
+class DestinationRecord(_State):
+    address: str = ""
+    load_name: str = ""
+    sources: dict[str, SourceRecord] = {}
+    """By data source name."""
+
+
+def read_record(store: Store, config: PublishConfig) -> DestinationRecord:
+    return _read(store, _key(config))
+
+
+def write_record(store: Store, config: PublishConfig, record: DestinationRecord) -> None:
+    store.document(_key(config)).update(lambda body: body.update(record.model_dump()))
+
+
+def all_records(store: Store) -> list[DestinationRecord]:
+    """Every destination that this store has published to, or tried to."""
+    records = [_read(store, f"{FOLDER}/{name}") for name in store.backend.children(FOLDER)[1]]
+    return [record for record in records if record.sources]
+
+
+def _key(config: PublishConfig) -> str:
+    return f"{FOLDER}/{fingerprint(config.server_url, config.site, config.project, config.name)}.json"
+
+
+def _read(store: Store, key: str) -> DestinationRecord:
+    try:
+        return DestinationRecord.model_validate(store.document(key).read())
+    except ValidationError:
+        return DestinationRecord()

@@ -1,0 +1,163 @@
+"""The calls of Tableau's REST API that publishing uses."""
+
+import json
+import secrets
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from platform_data_assets.sandbox.http import Request, Response
+from platform_data_assets.sandbox.tableau_site.content import DataSource, Job, Project, new_id
+from platform_data_assets.sandbox.tableau_site.library import Library
+from platform_data_assets.sandbox.tableau_site.wire import (
+    Refusal,
+    attributes,
+    element,
+    page,
+    parts,
+    reply,
+    text,
+)
+
+Item = TypeVar("Item", Project, DataSource, Job)
+
+API_VERSION = "3.24"
+SITE_ID = "5a4db0c5-0000-4000-8000-000000000001"
+_SITE = f"sites/{SITE_ID}"
+ROUTES = {
+    "server_info": "GET server[iI]nfo",
+    "sign_in": "POST auth/signin",
+    "sign_out": "POST auth/signout",
+    "list_projects": f"GET {_SITE}/projects",
+    "create_project": f"POST {_SITE}/projects",
+    "list_data_sources": f"GET {_SITE}/datasources",
+    "get_data_source": f"GET {_SITE}/datasources/([^/]+)",
+    "publish": f"POST {_SITE}/datasources",
+    "update": f"PATCH {_SITE}/datasources/([^/]+)/data",
+    "start_upload": f"POST {_SITE}/fileUploads",
+    "append": f"PUT {_SITE}/fileUploads/([^/]+)",
+    "get_job": f"GET {_SITE}/jobs/([^/]+)",
+}
+"""Each call is the method of `Api` with that name."""
+
+
+class Api:
+    def __init__(self, library: Library, site: str, logins: list[dict[str, str]]) -> None:
+        self._library, self._faults, self._site, self._logins = library, library.faults, site, logins
+        self.uploaded_bytes = 0
+        self.actions: list[list[dict[str, Any]]] = []
+        self._session: Counter[str] = Counter()
+        self._uploads: dict[str, Path] = {}
+        self._jobs_by_request: dict[str, Job] = {}
+
+    def admit(self, request: Request) -> None:
+        token, limit = request.headers.get("x-tableau-auth", ""), self._faults.session_requests
+        if token not in self._session or (limit is not None and self._session[token] >= limit):
+            raise Refusal("401002", "Invalid authentication credentials were provided.")
+        self._session[token] += 1
+
+    def server_info(self, request: Request) -> Response:
+        return reply(
+            element("serverInfo", text("productVersion", "sandbox"), text("restApiVersion", API_VERSION))
+        )
+
+    def sign_in(self, request: Request) -> Response:
+        given = attributes(request.body, "credentials")
+        known = any(login.items() <= given.items() for login in self._logins)
+        if not known or attributes(request.body, "site").get("contentUrl", "") != self._site:
+            raise Refusal("401001", "The credentials or the site are not valid.")
+        # A second sign-in ends the first session.
+        token = secrets.token_urlsafe(24)
+        self._session = Counter({token: 0})
+        site, user = element("site", id=SITE_ID, contentUrl=self._site), element("user", id=SITE_ID)
+        return reply(element("credentials", site, user, token=token))
+
+    def sign_out(self, request: Request) -> Response:
+        self._session.clear()
+        return Response(204)
+
+    def list_projects(self, request: Request) -> Response:
+        return page(request, "projects", map(Project.xml, self._library.projects), self._faults.page_limit)
+
+    def create_project(self, request: Request) -> Response:
+        given = attributes(request.body, "project")
+        parent = (
+            _by_id(self._library.projects, given["parentProjectId"]) if "parentProjectId" in given else None
+        )
+        return reply(self._library.add_project(given["name"], parent).xml(), status=201)
+
+    def list_data_sources(self, request: Request) -> Response:
+        sources = map(DataSource.xml, self._library.data_sources)
+        return page(request, "datasources", sources, self._faults.page_limit)
+
+    def get_data_source(self, request: Request, source_id: str) -> Response:
+        return reply(_by_id(self._library.data_sources, source_id).xml())
+
+    def start_upload(self, request: Request) -> Response:
+        self._uploads[upload_id := new_id()] = self._library.new_file()
+        return reply(element("fileUpload", uploadSessionId=upload_id, fileSize=0), status=201)
+
+    def append(self, request: Request, upload_id: str) -> Response:
+        size = self._receive(self._upload(upload_id), parts(request)["tableau_file"])
+        return reply(element("fileUpload", uploadSessionId=upload_id, fileSize=size >> 20))
+
+    def publish(self, request: Request) -> Response:
+        body, query, library = parts(request), request.query, self._library
+        given = attributes(body["request_payload"], "datasource")
+        project_id = attributes(body["request_payload"], "project").get("id", library.projects[0].id)
+        project = _by_id(library.projects, project_id)
+        if (upload := self._take_upload(request)) is None:
+            self._receive(upload := library.new_file(), body["tableau_datasource"])
+        kind, overwrite = query.get("datasourceType", "hyper"), query.get("overwrite") == "true"
+        work = partial(
+            library.publish, given["name"], project, upload, kind, given.get("description"), overwrite
+        )
+        if query.get("asJob") == "true":
+            return reply(library.queue(work).xml(), status=202)
+        return reply(work().xml(), status=201)
+
+    def update(self, request: Request, source_id: str) -> Response:
+        source = _by_id(self._library.data_sources, source_id)
+        if not (request_id := request.headers.get("requestid")):
+            raise Refusal("400000", "The header RequestID is required.")
+        if request_id not in self._jobs_by_request:
+            payload, actions = self._take_upload(request), json.loads(request.body)["actions"]
+            if payload and payload.stat().st_size > self._faults.payload_limit:
+                payload.unlink()
+                raise Refusal("413000", "The payload is over the size limit.")
+            self.actions.append(actions)
+            work = partial(self._library.update, source, actions, payload)
+            self._jobs_by_request[request_id] = self._library.queue(work)
+        elif self._faults.refuse_repeats:
+            raise Refusal("409000", "This RequestID was seen before.")
+        return reply(self._jobs_by_request[request_id].xml(), status=202)
+
+    def get_job(self, request: Request, job_id: str) -> Response:
+        return reply(_by_id(self._library.jobs, job_id).xml())
+
+    def _receive(self, file: Path, content: bytes) -> int:
+        self.uploaded_bytes += len(content)
+        with file.open("ab") as upload:
+            upload.write(content)
+            return upload.tell()
+
+    def _upload(self, upload_id: str) -> Path:
+        if upload_id not in self._uploads:
+            raise Refusal("404000", f"There is no upload {upload_id}.")
+        return self._uploads[upload_id]
+
+    def _take_upload(self, request: Request) -> Path | None:
+        if (upload_id := request.query.get("uploadSessionId")) is None:
+            return None
+        file = self._upload(upload_id)
+        del self._uploads[upload_id]
+        return file
+
+
+def _by_id(items: Iterable[Item], wanted: str) -> Item:
+    for item in items:
+        if item.id == wanted:
+            return item
+    raise Refusal("404004", f"Nothing has the id {wanted}.")

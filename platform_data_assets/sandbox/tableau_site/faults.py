@@ -1,0 +1,30 @@
+"""The switches that make the site misbehave. Set them at any time."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass
+class SiteFaults:
+    outage_after: int | None = None
+    """Answer this many more requests, then give 503 to all. 0 is an outage now."""
+    broken: Counter[str] = field(default_factory=Counter)
+    """By call, such as `update`: how many more get 500 and are not carried out."""
+    lost_replies: Counter[str] = field(default_factory=Counter)
+    """By call: how many more are carried out, and get no reply."""
+    throttled: int = 0
+    session_requests: int | None = None
+    """A session ends after this many requests."""
+    failed_jobs: int = 0
+    cancelled_jobs: int = 0
+    stalled_jobs: bool = False
+    """Jobs wait until this is turned off, and then run newest first."""
+    failed_deletes: bool = False
+    refuse_keyless: bool = False
+    """Refuse a bare .hyper that has several tables and no foreign key."""
+    refuse_repeats: bool = False
+    """Answer a repeated RequestID with 409, in place of the first request's job."""
+    read_only: bool = False
+    payload_limit: int = 100_000_000
+    request_limit: int = 64 << 20
+    page_limit: int = 1000

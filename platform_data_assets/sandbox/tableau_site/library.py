@@ -1,0 +1,106 @@
+"""The site's content and the changes to it, apart from HTTP."""
+
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from platform_data_assets.sandbox.tableau_site.content import (
+    Clock,
+    DataSource,
+    Job,
+    Project,
+    new_id,
+    unpack_tdsx,
+)
+from platform_data_assets.sandbox.tableau_site.extracts import Extracts
+from platform_data_assets.sandbox.tableau_site.faults import SiteFaults
+from platform_data_assets.sandbox.tableau_site.wire import Refusal
+
+
+class Library:
+    def __init__(self, faults: SiteFaults) -> None:
+        self.faults = faults
+        self.projects = [Project("Default")]
+        self.data_sources: list[DataSource] = []
+        self.jobs: list[Job] = []
+        self.extracts = Extracts()
+        self.clock = Clock()
+        self._folder = tempfile.TemporaryDirectory(prefix="tableau-site-")
+
+    def close(self) -> None:
+        self.extracts.close()
+        self._folder.cleanup()
+
+    def new_file(self) -> Path:
+        return Path(self._folder.name, f"{new_id()}.hyper")
+
+    def add_project(self, name: str, parent: Project | None) -> Project:
+        if any(p.parent is parent and p.name.casefold() == name.casefold() for p in self.projects):
+            raise Refusal("409006", f"A project named '{name}' already exists.")
+        self.projects.append(Project(name, parent))
+        return self.projects[-1]
+
+    def project_at(self, path: str) -> Project:
+        """Made if it is missing."""
+        above, _, name = path.rpartition("/")
+        found = next((project for project in self.projects if project.path == path), None)
+        return found or self.add_project(name, self.project_at(above) if above else None)
+
+    def find(self, name: str, project: Project) -> DataSource | None:
+        return next((s for s in self.data_sources if s.name == name and s.project is project), None)
+
+    def publish(
+        self, name: str, project: Project, upload: Path, kind: str, description: str | None, overwrite: bool
+    ) -> DataSource:
+        source = self.find(name, project)
+        if source and not overwrite:
+            raise Refusal("409005", f"A data source named '{name}' already exists in this project.")
+        file, tds = self.new_file(), None
+        if kind == "tdsx":
+            tds = unpack_tdsx(upload, file)
+            upload.unlink()
+        else:
+            shutil.move(upload, file)
+        with file.open("rb") as content:
+            if content.read(5) != b"Hyper":
+                raise Refusal("400011", "The file is not a Hyper file.")
+        if self.faults.refuse_keyless and not tds and self.extracts.is_keyless_bundle(file):
+            raise Refusal("400011", f"There was a problem publishing the file '{name}' (0x5CE10192).")
+        if source:
+            source.file.unlink()
+        else:
+            self.data_sources.append(source := DataSource(name, project, file))
+        source.file, source.tds, source.description = file, tds, description
+        source.updated_at, source.publishes = self.clock.tick(), source.publishes + 1
+        return source
+
+    def update(self, source: DataSource, actions: list[dict[str, Any]], payload: Path | None) -> DataSource:
+        try:
+            if self.faults.failed_deletes and any(action.get("action") == "delete" for action in actions):
+                raise Refusal("500000", "The delete ran out of memory.")
+            self.extracts.update(source.file, actions, payload)
+        finally:
+            if payload:
+                payload.unlink()
+        source.updated_at, source.updates = self.clock.tick(), source.updates + 1
+        return source
+
+    def queue(self, work: Callable[[], DataSource]) -> Job:
+        self.jobs.append(Job(work, self.clock.tick()))
+        return self.jobs[-1]
+
+    def run_jobs(self) -> None:
+        faults = self.faults
+        for job in reversed([job for job in self.jobs if not job.completed_at and not faults.stalled_jobs]):
+            job.completed_at = self.clock.tick()
+            if faults.cancelled_jobs:
+                faults.cancelled_jobs, job.finish_code = faults.cancelled_jobs - 1, 2
+            elif faults.failed_jobs:
+                faults.failed_jobs, job.notes = faults.failed_jobs - 1, "The backgrounder stopped."
+            else:
+                try:
+                    job.completed_at, job.finish_code = job.work().updated_at, 0
+                except Refusal as refusal:
+                    job.notes = str(refusal)

@@ -1,0 +1,133 @@
+"""The site as a server: routing, faults, and the handles for tests and the demo."""
+
+import re
+import secrets
+import shutil
+import threading
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from platform_data_assets.sandbox.http import LoopbackServer, Request, Response
+from platform_data_assets.sandbox.tableau_site.api import ROUTES, Api
+from platform_data_assets.sandbox.tableau_site.content import DataSource
+from platform_data_assets.sandbox.tableau_site.extracts import Table
+from platform_data_assets.sandbox.tableau_site.faults import SiteFaults
+from platform_data_assets.sandbox.tableau_site.library import Library
+from platform_data_assets.sandbox.tableau_site.wire import Refusal
+
+_OPEN_CALLS = ("server_info", "sign_in")
+_WRITING_CALLS = ("create_project", "publish", "update", "start_upload")
+_OLDEST_VERSIONS = {"sign_in": (3, 6), "update": (3, 12)}
+
+
+class TableauSite(LoopbackServer):
+    """A context manager. `settings` holds what a client needs to publish to it."""
+
+    def __init__(self, port: int = 0, site: str = "sandbox") -> None:
+        super().__init__(port)
+        self.site, self.token_name = site, "sandbox-publisher"
+        self.token_secret, self.jwt = secrets.token_urlsafe(24), secrets.token_urlsafe(48)
+        self.faults = SiteFaults()
+        self.calls: Counter[str] = Counter()
+        self.library = Library(self.faults)
+        token = {"personalAccessTokenName": self.token_name, "personalAccessTokenSecret": self.token_secret}
+        self.api = Api(self.library, site, [token, {"jwt": self.jwt}])
+        self._guard = threading.RLock()
+
+    def __exit__(self, *details: object) -> None:
+        super().__exit__(*details)
+        with self._guard:
+            self.library.close()
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {
+            "tableau_server_url": self.url,
+            "tableau_site": self.site,
+            "tableau_token_name": self.token_name,
+            "tableau_token_secret_ref": f"plain:{self.token_secret}",
+        }
+
+    @property
+    def uploaded_bytes(self) -> int:
+        return self.api.uploaded_bytes
+
+    @property
+    def data_sources(self) -> list[DataSource]:
+        return self.library.data_sources
+
+    def data_source(self, name: str, project: str = "Default") -> DataSource:
+        for source in self.data_sources:
+            if (source.name, source.project.path) == (name, project):
+                return source
+        raise LookupError(f"The site has no data source '{name}' in the project {project}.")
+
+    def tables(self, name: str, project: str = "Default") -> dict[str, Table]:
+        """A data source's columns and rows, by `<schema>.<table>`."""
+        with self._guard:
+            return self.library.extracts.tables(self.data_source(name, project).file)
+
+    def query(self, name: str, sql: str, project: str = "Default") -> list[list[Any]]:
+        with self._guard:
+            return self.library.extracts.query(self.data_source(name, project).file, sql)
+
+    def put(self, name: str, file: Path, project: str = "Default") -> DataSource:
+        """Publish a Hyper file as another user would."""
+        with self._guard:
+            copy = Path(shutil.copyfile(file, self.library.new_file()))
+            return self.library.publish(name, self.library.project_at(project), copy, "hyper", None, True)
+
+    def recover(self) -> None:
+        """Turn every fault off, and run the jobs that were waiting."""
+        with self._guard:
+            vars(self.faults).update(vars(SiteFaults()))
+            self.library.run_jobs()
+
+    def handle(self, request: Request) -> Response:
+        with self._guard:
+            try:
+                response = self._carry_out(request)
+            except Refusal as refusal:
+                response = refusal.response()
+            self.library.run_jobs()
+            return response
+
+    def _carry_out(self, request: Request) -> Response:
+        faults = self.faults
+        call, ids = _route(request)
+        self.calls[call] += 1
+        if faults.outage_after == 0:
+            return Response(503, b"<html><body>Down for maintenance</body></html>", "text/html")
+        if faults.outage_after:
+            faults.outage_after -= 1
+        if faults.throttled:
+            faults.throttled -= 1
+            return Response(429, b"Too many requests", "text/plain", {"Retry-After": "1"})
+        if _spend(faults.broken, call):
+            raise Refusal("500000", "Something went wrong.")
+        if len(request.body) > faults.request_limit:
+            raise Refusal("413000", "The request is over the size limit.")
+        if call not in _OPEN_CALLS:
+            self.api.admit(request)
+        if faults.read_only and call in _WRITING_CALLS:
+            raise Refusal("403004", "This user may not do that.")
+        response: Response = getattr(self.api, call)(request, *ids)
+        response.lost = _spend(faults.lost_replies, call)
+        return response
+
+
+def _route(request: Request) -> tuple[str, tuple[str, ...]]:
+    if address := re.fullmatch(r"/api/(\d+)\.(\d+)/(.*)", request.path):
+        for call, pattern in ROUTES.items():
+            found = re.fullmatch(pattern, f"{request.method} {address[3]}")
+            if found and (int(address[1]), int(address[2])) >= _OLDEST_VERSIONS.get(call, (2, 4)):
+                return call, found.groups()
+    raise Refusal("404003", f"There is no call {request.method} {request.path}.")
+
+
+def _spend(turns: Counter[str], call: str) -> bool:
+    if turns[call] <= 0:
+        return False
+    turns[call] -= 1
+    return True

@@ -1,0 +1,119 @@
+"""A local Hyper file that tests edit as a load would, and its comparison with the site."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import timedelta
+
+from platform_data_assets.config.publish import PublishConfig
+from platform_data_assets.hours import hour_name, hour_start
+from platform_data_assets.load.loaded import HOUR_COLUMN, LoadedFile, LoadedTable
+from platform_data_assets.load.publish.run import publish
+from platform_data_assets.storage.documents import fingerprint
+from platform_data_assets.targets.names import literal, quote
+
+NAME = "Sales, R&D: [all]"
+EVENTS = ("Extract", "ActivityLog")
+USERS = ("snap's", 'us"ers')
+
+
+def hour(number):
+    return hour_name(hour_start("2026-06-08T00") + timedelta(hours=number))
+
+
+@dataclass
+class Table:
+    columns: dict
+    batches: dict = field(default_factory=dict)
+    """Rows as `(label, count)`, by hour; under None for a table that has no hours."""
+
+    def selects(self):
+        for name, (label, count) in self.batches.items():
+            values = {
+                "text": f"{literal(label)} || n::text || ' ' || sin(n)::text || cos(n)::text",
+                "bigint": "n",
+                "double precision": "n / 2.0",
+                "timestamp": f"TIMESTAMP '{name}:00:00'",
+            }
+            row = ", ".join(values[kind] for kind in self.columns.values())
+            yield f"SELECT {row} FROM generate_series(1, {count}) AS rows(n)"
+
+    def loaded(self, schema, name):
+        hours = {h: fingerprint(batch) for h, batch in self.batches.items()}
+        rows = sum(count for _, count in self.batches.values())
+        version = fingerprint(self.columns, list(self.batches.items()))
+        by_hour = HOUR_COLUMN in self.columns
+        return LoadedTable(schema, name, dict(self.columns), rows, version, hours if by_hour else None)
+
+
+class Load:
+    """Two hours of events and a table of users, to begin with."""
+
+    def __init__(self, hyper, store, site, folder):
+        self.hyper, self.store, self.site = hyper, store, site
+        self.path, self.mapping = folder / "it's.hyper", folder / "bundle.yml"
+        self.events = Table({"who": "text", "n": "bigint", HOUR_COLUMN: "timestamp"})
+        self.events.batches = {hour(0): ("a", 3), hour(1): ("b", 2)}
+        self.users = Table({'na"me': "text", "id": "bigint"}, {None: ("u", 2)})
+        self.tables = {EVENTS: self.events, USERS: self.users}
+        self.keys = ""
+        self.options = {}
+        self._written = None
+
+    def config(self, **options):
+        site = self.site
+        login = {"server_url": site.url, "site": site.site, "token_name": site.token_name, "name": NAME}
+        return PublishConfig(**{**login, "token_secret": site.token_secret, **self.options, **options})
+
+    def write(self):
+        tables = tuple(table.loaded(*name) for name, table in self.tables.items())
+        loaded = LoadedFile(self.path, "bundle", tables, bool(self.keys))
+        if loaded != self._written:
+            with self.hyper.connect(self.path, create=True) as connection:
+                for statement in self._statements():
+                    connection.execute_command(statement)
+        self._written = loaded
+        return loaded
+
+    def _statements(self):
+        for (schema, name), table in self.tables.items():
+            columns = ", ".join(f"{quote(column)} {kind} NOT NULL" for column, kind in table.columns.items())
+            yield f"CREATE SCHEMA IF NOT EXISTS {quote(schema)}"
+            yield f"CREATE TABLE {quote(schema, name)} ({columns})"
+        if self.keys:
+            yield f"ALTER TABLE {quote(*USERS)} ADD ASSUMED PRIMARY KEY (id)"
+            yield f"ALTER TABLE {quote(*EVENTS)} ADD ASSUMED FOREIGN KEY (n) REFERENCES {quote(*USERS)} (id)"
+        for name, table in self.tables.items():
+            if table.batches:
+                yield f"INSERT INTO {quote(*name)} {' UNION ALL '.join(table.selects())}"
+
+    def publish(self, **options):
+        return publish(self.store, self.write(), self.config(**options), self.mapping)
+
+    def succeeds(self, **options):
+        """Publish, and show that the site then equals the file."""
+        report = self.publish(**options)
+        assert report.errors == []
+        assert self.published(self.config(**options).project or "Default") == self.local()
+        return report
+
+    def fails(self, **options):
+        [error] = self.publish(**options).errors
+        return error
+
+    def local(self):
+        return comparable(self.site.library.extracts.tables(self.path))
+
+    def published(self, project="Default"):
+        return comparable(self.site.tables(NAME, project))
+
+    @property
+    def source(self):
+        return self.site.data_source(NAME)
+
+
+def comparable(tables):
+    """Without the order of rows and of columns."""
+    return {
+        name: (table.columns, Counter(frozenset(zip(table.columns, row, strict=True)) for row in table.rows))
+        for name, table in tables.items()
+    }
