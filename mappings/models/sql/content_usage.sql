@@ -1,0 +1,103 @@
+-- Content comes from the snapshots and from the log, so both unused and deleted content have a row.
+-- "Now" is the newest event in the store, never the clock.
+WITH observed AS (
+    SELECT site_luid, min(observed_since) AS observed_since, max(site_name) AS site_name
+    FROM activity_months GROUP BY site_luid
+),
+clock AS (SELECT max(observed_until) AS as_of FROM activity_months),
+accesses AS (
+    SELECT site_luid, user_luid, content_type, content_luid, content_name, workbook_luid, workbook_name,
+        accesses, first_time, last_time
+    FROM activity_months WHERE content_type IS NOT NULL
+    UNION ALL
+    -- Using a view is using its workbook.
+    SELECT site_luid, user_luid, 'workbook', workbook_luid, workbook_name, NULL, NULL,
+        accesses, first_time, last_time
+    FROM activity_months WHERE content_type = 'view' AND workbook_luid IS NOT NULL
+),
+usage AS (
+    SELECT
+        site_luid, content_type, content_luid,
+        -- The greatest pair is the latest name.
+        max(if(content_name IS NULL, NULL, {'at': last_time, 'is': content_name}))['is'] AS content_name,
+        max(workbook_luid) AS workbook_luid,
+        max(workbook_name) AS workbook_name,
+        sum(accesses) AS accesses,
+        count(DISTINCT user_luid) AS users,
+        count(DISTINCT if(last_time > as_of - INTERVAL 30 DAY, user_luid, NULL)) AS users_last_30_days,
+        min(first_time) AS first_accessed,
+        max(last_time) AS last_accessed
+    FROM accesses, clock
+    GROUP BY site_luid, content_type, content_luid
+),
+-- Integer ids are unique only within a site.
+listed AS (
+    SELECT v.siteLuid, 'view' AS content_type, v.luid, v.name, w.luid AS workbook_luid, w.name AS workbook_name,
+        w.project_id, coalesce(v.owner_id, w.owner_id) AS owner_id
+    FROM snapshots.views AS v
+    LEFT JOIN snapshots.workbooks AS w ON w.siteLuid = v.siteLuid AND w.id = v.workbook_id
+    UNION ALL
+    SELECT siteLuid, 'workbook', luid, name, NULL, NULL, project_id, owner_id FROM snapshots.workbooks
+    UNION ALL
+    SELECT siteLuid, 'datasource', luid, name, NULL, NULL, project_id, owner_id FROM snapshots.datasources
+),
+content AS (
+    SELECT DISTINCT ON (site_luid, content_type, content_luid)
+        listed.siteLuid AS site_luid, content_type, listed.luid AS content_luid, listed.name AS content_name,
+        workbook_luid, workbook_name, project.name AS project_name,
+        coalesce(person.email, person.name) AS owner, true AS is_listed
+    FROM listed
+    LEFT JOIN snapshots.projects AS project ON project.siteLuid = listed.siteLuid AND project.id = project_id
+    LEFT JOIN snapshots.users AS member ON member.siteLuid = listed.siteLuid AND member.id = owner_id
+    LEFT JOIN snapshots.system_users AS person
+        ON person.siteLuid = member.siteLuid AND person.id = member.system_user_id
+    WHERE listed.siteLuid IS NOT NULL AND listed.luid IS NOT NULL
+    ORDER BY ALL
+),
+snapshotted AS (SELECT DISTINCT site_luid, content_type, true AS has_snapshot FROM content),
+sites AS (SELECT siteLuid AS site_luid, max(name) AS site_name FROM reference.tenant_sites GROUP BY siteLuid),
+joined AS (
+    SELECT
+        site_luid,
+        coalesce(sites.site_name, observed.site_name) AS site_name,
+        content_type,
+        content_luid,
+        coalesce(content.content_name, usage.content_name) AS content_name,
+        coalesce(content.workbook_luid, usage.workbook_luid) AS workbook_luid,
+        coalesce(content.workbook_name, usage.workbook_name) AS workbook_name,
+        project_name,
+        owner,
+        -- Null when the site has no snapshot that could tell.
+        if(has_snapshot, is_listed IS NULL, NULL) AS is_deleted,
+        coalesce(accesses, 0) AS accesses,
+        coalesce(users, 0) AS users,
+        coalesce(users_last_30_days, 0) AS users_last_30_days,
+        first_accessed,
+        last_accessed,
+        whole_seconds_between(least(last_accessed, as_of), as_of) // 86400 AS days,
+        observed_since,
+        as_of
+    FROM content
+    FULL JOIN usage USING (site_luid, content_type, content_luid)
+    LEFT JOIN snapshotted USING (site_luid, content_type)
+    LEFT JOIN observed USING (site_luid)
+    LEFT JOIN sites USING (site_luid)
+    CROSS JOIN clock
+)
+SELECT
+    * EXCLUDE (days, observed_since, as_of),
+    if(last_accessed IS NULL, NULL, days) AS days_since_last_access,
+    -- Unseen content is stale only once the store has watched it for long enough. Until then: null.
+    CASE
+        WHEN last_accessed IS NOT NULL THEN days >= getvariable('stale_after_days')
+        WHEN as_of >= observed_since + to_days(getvariable('stale_after_days')) THEN true
+    END AS is_stale,
+    CASE
+        WHEN is_deleted THEN 'deleted'
+        WHEN last_accessed IS NULL THEN 'not seen since the store began'
+        WHEN is_stale THEN 'stale'
+        ELSE 'active'
+    END AS status,
+    observed_since,
+    as_of
+FROM joined

@@ -1,0 +1,58 @@
+"""`platform-data model`: run one model, or destroy its tables."""
+
+
+import click
+
+from platform_data_assets.cli.options import EPILOG, with_settings
+from platform_data_assets.cli.running import running
+from platform_data_assets.config.mapping_paths import find_mappings_dir, mapping_files, resolve_path
+from platform_data_assets.config.model import METADATA, ModelMapping
+from platform_data_assets.config.settings import Settings
+from platform_data_assets.errors import ConfigError
+
+
+@click.command(epilog=EPILOG)
+@click.option(
+    "--mapping",
+    "-m",
+    "references",
+    multiple=True,
+    metavar="FILE",
+    help="A model mapping. By default, every one in the models folder of the mappings.",
+)
+@click.option("--destroy", is_flag=True, help="Drop the model's tables and state, and build nothing.")
+@click.option("--yes", "-y", is_flag=True, help="With --destroy: do not ask first.")
+@with_settings()
+def command(settings: Settings, references: tuple[str, ...], destroy: bool, yes: bool) -> None:
+    """Bring a model's page views, sessions, users and custom tables up to date."""
+    from platform_data_assets.models.run import destroy_model, run_model
+
+    mappings_dir = find_mappings_dir(settings.mappings_dir)
+    if destroy and not references:
+        raise ConfigError("--destroy needs --mapping, to say which model.")
+    paths = [resolve_path(each, mappings_dir) for each in references] or mapping_files(mappings_dir, "models")
+    if not paths:
+        raise ConfigError(f"{mappings_dir / 'models'} holds no model mapping. Name one with --mapping.")
+    mappings = [ModelMapping.read(path) for path in paths]
+    if destroy and not yes:
+        for mapping in mappings:
+            _confirm(mapping)
+    with running("model", settings) as run:
+        for mapping in mappings:
+            run.reports += (
+                [destroy_model(run.store, mapping)] if destroy else run_model(run.store, mapping, settings)
+            )
+
+
+def _confirm(mapping: ModelMapping) -> None:
+    tables = ", ".join(output.table for output in mapping.outputs if output.name != METADATA)
+    question = (
+        f"Drop {tables}, with the model's state and its copy of the events? "
+        "Only events that the source still has can be modelled again."
+    )
+    try:
+        confirmed = click.confirm(question, err=True)
+    except click.Abort:
+        confirmed = False
+    if not confirmed:
+        raise ConfigError("Nothing was destroyed. Answer y, or pass --yes.")

@@ -1,0 +1,1 @@
+"""Usage models: the incremental runner, and its modules as .sql files."""

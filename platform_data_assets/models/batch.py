@@ -1,0 +1,175 @@
+"""One batch: base, page_views, sessions, users and the custom modules, checked and then committed as one."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from platform_data_assets.config.model import METADATA, STAGED_TABLES, STANDARD_TABLES
+from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.models import assertions, periods, steps
+from platform_data_assets.models.context import Context
+from platform_data_assets.models.custom import Module
+from platform_data_assets.models.custom_sql import build_staged
+from platform_data_assets.models.metadata import Counts, RunLog
+from platform_data_assets.models.source import Source
+from platform_data_assets.models.table import BUILT, Layout, Table
+from platform_data_assets.storage.sql import identifier
+
+_RESULTS = {module: f"{'events' if module == 'base' else module}_this_run" for module in steps.MODULES}
+_STAGES = {"base": "events_staged", "page_views": "page_views_staged", "sessions": "sessions_staged"}
+_USER_IDS = "sessions_userid_manifest_staged"
+_UNKEYED = Layout(key=())
+
+
+class AssertionFailed(PlatformDataError):
+    """A check found rows, so the batch was not committed."""
+
+
+class Batch:
+    def __init__(self, context: Context, source: Source, modules: Sequence[Module], *, fresh: bool) -> None:
+        """A fresh batch starts every table again."""
+        self.context, self.source, self.modules, self.fresh = context, source, modules, fresh
+        self.mapping, self.model, self.workspace = context.mapping, context.model, context.workspace
+        self.progress = {} if fresh else dict(self.model.state.progress)
+        self.counts: Counter[str] = Counter()
+        self.staged: set[str] = set()
+        """The staged tables that were given this batch's rows."""
+        self._tables: dict[str, Table] = {}
+        self._others: list[Table] = []
+        self._work_tables: dict[str, list[str]] = {}
+        self._rows: dict[str, int] = {}
+        self._findings: assertions.Findings = {}
+        self._log = RunLog(self.mapping, self.model.state.run_id)
+
+    def table(self, name: str) -> Table:
+        if name not in self._tables:
+            self._tables[name] = Table(self.model.dataset(name), start_empty=self.fresh)
+        return self._tables[name]
+
+    def run(self, names: list[str], recipe: str) -> None:
+        try:
+            self._build(names)
+            self._stop_if_found()
+            self._others.append(
+                self._log.append_to(self.model.dataset(METADATA), self.context.reports[METADATA])
+            )
+        except BaseException:
+            for table in (*self._tables.values(), *self._others):
+                table.discard()
+            raise
+        self.model.commit(
+            [*self._tables.values(), *self._others],
+            recipe=recipe,
+            progress=self.progress,
+            run_id=self._log.run_id,
+            versions=({} if self.fresh else self.model.state.versions)
+            | {table.dataset.folder: table.view.version for table in self._tables.values()},
+            work_tables=self.model.state.work_tables | self._work_tables,
+        )
+        self.context.report.counts.update(+self.counts)
+        for name, rows in self._rows.items():
+            self.context.reports[name].counts.update(rows=rows)
+        self.context.reports[METADATA].counts.update(rows=len(self._log.rows), batches=1)
+        self.workspace.clear()
+
+    def _build(self, names: list[str]) -> None:
+        scope = self.source.stage(self, names)
+        self._compute("base")
+        self._stage("base", fed=True)
+        for module, feed in (("page_views", "events_staged"), ("sessions", "page_views_staged")):
+            self._compute(module)
+            period = self.source.layouts[module].period
+            within = sorted({day[: periods.NAME_LENGTH[period]] for day in scope.days})
+            self._publish(module, scope.sessions if feed in self.staged else "false", within)
+            self._stage(module, fed=feed in self.staged)
+        self._users()
+        for custom in self.modules:
+            build_staged(self, custom, scope)
+            self._rows[custom.name] = self.workspace.count(f"{custom.name}_this_run")
+            self._check(custom.name, f"{custom.name}_changed", custom.layout)
+        self.source.complete(self, scope)
+        self._check_standard()
+        if self.fresh:
+            for name in STAGED_TABLES:
+                self._keep(name, rows=False)
+
+    def _compute(self, module: str) -> None:
+        queries = steps.numbered(self.mapping.source.type, module)
+        for name, query in queries.items():
+            self.workspace.create(name, query)
+        made = ["base_scope", *queries] if module == "base" else queries
+        if kept := [name for name in made if steps.is_kept(name, getattr(self.mapping.cleanup_mode, module))]:
+            self._work_tables[module] = [self._keep(name, rows=True) for name in kept]
+
+        layout = self.source.layouts[module]
+        key, time = ", ".join(layout.key), layout.time_column
+        counts = self.workspace.rows(
+            f"SELECT count(*), count(DISTINCT ({key})), min({time}), max({time}) FROM {_RESULTS[module]}"
+        )[0]
+        if name := self.source.deduplicated.get(module, ""):
+            counts += self.workspace.rows(f"SELECT sum(copies - 1), count(*) FROM {name} WHERE copies > 1")[0]
+        self._log.add(module, layout, Counts(*counts[:4], *(count or 0 for count in counts[4:])))
+
+    def _keep(self, name: str, *, rows: bool) -> str:
+        table = Table(self.model.scratch_dataset(name), start_empty=True)
+        self._others.append(table)
+        self.workspace.save(name, table, _UNKEYED, {periods.WHOLE: BUILT} if rows else {})
+        return table.dataset.folder
+
+    def _stage(self, module: str, *, fed: bool) -> None:
+        staging = getattr(self.mapping.stage_next, module)
+        self.workspace.view(_STAGES[module], f"SELECT * FROM {_RESULTS[module]} WHERE {staging}")
+        if module == "sessions":
+            query = steps.read(f"{self.mapping.source.type}/sessions/{_USER_IDS}")
+            self.workspace.create(_USER_IDS, f"SELECT * FROM ({query}\n) WHERE {staging}")
+        if staging and fed:
+            self.staged.update([_STAGES[module], _USER_IDS] if module == "sessions" else [_STAGES[module]])
+
+    def _publish(self, module: str, replaces: str, within: list[str] | None) -> None:
+        rows = _RESULTS[module]
+        if getattr(self.mapping.skip_derived, module):
+            rows, replaces = f"{module}_skipped", "false"
+            self.workspace.view(rows, f"SELECT * FROM {_RESULTS[module]} LIMIT 0")
+        self.workspace.upsert(module, rows, self.table(module), self.source.layouts[module], replaces, within)
+        self._rows[module] = self.workspace.count(rows)
+
+    def _users(self) -> None:
+        stored = self.workspace.stored(self.table("sessions"), self.source.sessions_to_read(self))
+        self.workspace.view("sessions", stored)
+        self._compute("users")
+        self._publish("users", self.among(_USER_IDS, self.source.layouts["users"].key), None)
+
+    @staticmethod
+    def among(name: str, key: Sequence[str]) -> str:
+        """The condition that the table `name` has the key of the row `stored`."""
+        same = " AND ".join(
+            f"other.{column} IS NOT DISTINCT FROM stored.{column}" for column in map(identifier, key)
+        )
+        return f"EXISTS (FROM {name} AS other WHERE {same})"
+
+    def _check(self, check: str, name: str, layout: Layout) -> None:
+        if not self.mapping.assertions_disabled:
+            self._findings |= assertions.key_findings(self.workspace, check, name, layout)
+
+    def _check_standard(self) -> None:
+        if self.mapping.assertions_disabled:
+            return
+        layouts = self.source.layouts
+        for module, name in _RESULTS.items():
+            self._check(name, name, layouts[module])
+        for module in ("base", "page_views"):
+            self._check(_STAGES[module], _STAGES[module], layouts[module])
+        for name in STANDARD_TABLES:
+            self._check(name, f"{name}_changed", layouts[name])
+        self._findings |= assertions.session_findings(
+            self.workspace, "page_views_changed", layouts["sessions"].key[0]
+        )
+        self._findings |= self._log.findings()
+
+    def _stop_if_found(self) -> None:
+        for output in self.mapping.outputs:
+            found = {name: self._findings[name] for name in output.check_names if name in self._findings}
+            self.context.reports[output.name].checks.update(found)
+        if failed := [f"{name} found {rows}" for name, rows in self._findings.items() if rows]:
+            raise AssertionFailed(
+                f"{'. '.join(failed)}. Nothing was advanced: mend the SQL or the events, and run again."
+            )

@@ -1,0 +1,1 @@
+"""Snowplow's enriched events as the source of a model."""

@@ -1,0 +1,56 @@
+"""What the runner needs from a source of events."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from platform_data_assets.models.context import Context
+from platform_data_assets.models.table import Layout
+
+if TYPE_CHECKING:
+    from platform_data_assets.models.batch import Batch
+
+Progress = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The stored rows that a batch builds again. Conditions are SQL over a row named `stored`."""
+
+    sessions: str
+    """Holds for the page views and the sessions."""
+    days: list[str]
+    """Those all start on one of these days."""
+    by_column: Mapping[str, str]
+    """Holds for the rows of a custom module that has this column in its key."""
+
+
+class Source(ABC):
+    layouts: ClassVar[Mapping[str, Layout]]
+    """Of the result of each module."""
+    deduplicated: ClassVar[Mapping[str, str]] = {}
+    """For a module that removes duplicates, its work table with the column `copies`."""
+    logs_idle_runs: ClassVar[bool]
+
+    def __init__(self, context: Context) -> None:
+        self.context, self.mapping = context, context.mapping
+
+    @abstractmethod
+    def look(self) -> None:
+        """Find out what the input holds now."""
+
+    @abstractmethod
+    def pending(self, progress: Progress) -> Iterator[list[str]]:
+        """The days or hours that differ from what was processed, in batches."""
+
+    @abstractmethod
+    def stage(self, batch: "Batch", names: list[str]) -> Scope:
+        """Make `base_events` and `base_scope` for the base module, and advance `batch.progress`."""
+
+    def sessions_to_read(self, batch: "Batch") -> set[str] | None:
+        """The partitions of `sessions` in which the staged users have rows; None if that is not known."""
+        return None
+
+    def complete(self, batch: "Batch", scope: Scope) -> None:  # noqa: B027
+        """Advance the manifests, after every module has run."""

@@ -1,0 +1,33 @@
+-- The fields of the activity log that the model and its answers use, for every event.
+-- Any of them may arrive as text. An absent one arrives as null.
+SELECT
+    event_id,
+    delivery_hour,
+    utc_time(eventTime) AS event_time,
+    eventType AS event_type,
+    nullif(siteLuid, '') AS site_luid,
+    siteName AS site_name,
+    coalesce(nullif(actorUserLuid, ''), nullif(initiatingUserLuid, '')) AS user_luid,
+    username AS user_name,
+    licensingRoleName AS site_role,
+    eventOutcome AS outcome,
+    nullif(sessionId, '') AS log_session_id,
+    vizqlSessionId AS vizql_session_id,
+    endpointName AS endpoint,
+    CASE WHEN isfinite(TRY_CAST(duration AS DOUBLE)) THEN TRY_CAST(duration AS DOUBLE) END AS duration_ms,
+    nullif(viewLuid, '') AS view_luid,
+    coalesce(viewName, if(eventType = 'hist_access_view', name, NULL)) AS view_name,
+    nullif(workbookLuid, '') AS workbook_luid,
+    coalesce(workbookName, if(eventType = 'hist_download_workbook', name, NULL)) AS workbook_name,
+    nullif(datasourceLuid, '') AS datasource_luid,
+    if(datasourceLuid IS NOT NULL, name, NULL) AS datasource_name,
+    coalesce(nullif(jobLuid, ''), jobId) AS job_id,
+    jobType AS job_type,
+    eventState AS job_state,
+    utc_time(eventInitiatedTime) AS job_initiated_time,
+    if(jobType IS NOT NULL OR eventState IS NOT NULL, coalesce(notes, eventOutcomeReason), NULL) AS job_notes,
+    objType AS object_type,
+    objLuid AS object_luid,
+    objName AS object_name,
+    projectName AS project_name
+FROM log

@@ -1,0 +1,1 @@
+"""Tableau's activity log as the source of a model."""

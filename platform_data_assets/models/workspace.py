@@ -1,0 +1,167 @@
+"""The DuckDB database in which a model works, and the ways between it and the model's tables."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+
+from platform_data_assets.errors import PlatformDataError, StorageError
+from platform_data_assets.models import steps
+from platform_data_assets.models.periods import NAME_LENGTH, UNDATED, WHOLE
+from platform_data_assets.models.table import BUILT, Layout, Table
+from platform_data_assets.storage.backend import Backend
+from platform_data_assets.storage.parts import ROW_GROUP_ROWS
+from platform_data_assets.storage.schema import MAX_PRECISION, Schema, schema_of
+from platform_data_assets.storage.sql import connect, identifier, literal, select
+
+_MEMORY_LIMIT = "900MB"
+
+
+@contextmanager
+def open_workspace(backend: Backend, variables: steps.Variables) -> Iterator["Workspace"]:
+    with connect(backend, _MEMORY_LIMIT) as connection:
+        workspace = Workspace(connection)
+        workspace.set(variables)
+        connection.execute(f"SET preserve_insertion_order = false; {steps.read('macros')}")
+        try:
+            yield workspace
+        except duckdb.OutOfMemoryException as error:
+            raise PlatformDataError(
+                f"A batch needs more than {_MEMORY_LIMIT} of memory. Lower update_cadence_days, and check "
+                f"that {backend.scratch.root} has room."
+            ) from error
+        except duckdb.IOException as error:
+            raise StorageError(f"{error} Check that the disk has room, and run again.") from error
+
+
+class Workspace:
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        self._kinds: dict[str, str] = {}
+
+    def set(self, variables: Mapping[str, object]) -> None:
+        statements = (f"SET VARIABLE {identifier(name)} = {_constant(v)};" for name, v in variables.items())
+        self.connection.execute("".join(statements))
+
+    def rows(self, query: str) -> list[tuple[Any, ...]]:
+        return self.connection.execute(query).fetchall()
+
+    def values(self, query: str) -> list[Any]:
+        return [row[0] for row in self.rows(query)]
+
+    def count(self, name: str) -> int:
+        return int(self.values(f"SELECT count(*) FROM {identifier(name)}")[0])
+
+    def create(self, name: str, query: str, kind: str = "TABLE") -> None:
+        if self._kinds.get(name, kind) != kind:
+            self.drop(name)
+        self.connection.execute(f"CREATE OR REPLACE {kind} {identifier(name)} AS {query}")
+        self._kinds[name] = kind
+
+    def view(self, name: str, query: str) -> None:
+        self.create(name, query, "VIEW")
+
+    def drop(self, name: str) -> None:
+        self.connection.execute(f"DROP {self._kinds.pop(name)} {identifier(name)}")
+
+    def clear(self) -> None:
+        for name in list(self._kinds):
+            self.drop(name)
+
+    @contextmanager
+    def lend(self, name: str, table: pa.Table) -> Iterator[None]:
+        self.connection.register(name, table)
+        try:
+            yield
+        finally:
+            self.connection.unregister(name)
+
+    @staticmethod
+    def stored(table: Table, names: Iterable[str] | None = None, schema: Schema | None = None) -> str:
+        """A query for some partitions of a table, or for all."""
+        return select(table.view, table.parts(names), schema or table.schema)
+
+    def partitions_of(self, query: str, layout: Layout) -> list[str]:
+        return self.values(f"SELECT DISTINCT {partition_name(layout)} FROM ({query})")
+
+    def save(self, name: str, table: Table, layout: Layout, partitions: Mapping[str, str]) -> int:
+        """Replace these partitions, given with their fingerprints, by the rows that `name` has for them."""
+        query, schema = self._storable(name)
+        table.declare(schema)
+        filled = self.partitions_of(f"FROM {identifier(name)}", layout) if partitions else []
+        # In key order, so that equal rows give equal files.
+        order = f"ORDER BY {', '.join(map(identifier, layout.key))}" if layout.key else ""
+        written = 0
+        for partition, fingerprint in sorted(partitions.items()):
+            if partition in filled:
+                rows = self._stream(f"{query} WHERE {partition_name(layout)} = {literal(partition)} {order}")
+                written += table.write(partition, rows, fingerprint)
+            else:
+                table.remove(partition)
+        return written
+
+    def upsert(
+        self,
+        name: str,
+        batch: str,
+        table: Table,
+        layout: Layout,
+        replaces: str,
+        within: Sequence[str] | None = None,
+    ) -> None:
+        """Put the rows of `batch` in the place of the `stored` rows for which `replaces` holds.
+
+        Those lie in the partitions `within`, if that is known. Leaves them in `<name>_replaced`, and the
+        rewritten partitions in `<name>_changed`.
+        """
+        table.declare(self._storable(batch)[1])
+        replaced = f"{name}_replaced"
+        self.create(replaced, f"SELECT * FROM ({self.stored(table, within)}) AS stored WHERE {replaces}")
+        touched = {
+            *self.partitions_of(f"FROM {identifier(replaced)}", layout),
+            *self.partitions_of(f"FROM {identifier(batch)}", layout),
+        }
+        rows = f"SELECT * FROM {identifier(batch)}"
+        if touched & table.names:
+            kept = f"SELECT * FROM ({self.stored(table, touched)}) AS stored WHERE ({replaces}) IS NOT TRUE"
+            self.create(f"{name}_changed", f"{rows} UNION ALL BY NAME {kept}")
+        else:
+            self.view(f"{name}_changed", rows)
+        self.save(f"{name}_changed", table, layout, dict.fromkeys(touched, BUILT))
+
+    def _storable(self, name: str) -> tuple[str, Schema]:
+        """Sums have 128 bits or 38 digits, which would otherwise be stored as text."""
+        relation = self.connection.sql(f"FROM {identifier(name)}")
+        casts = {}
+        for column, kind in zip(relation.columns, relation.types, strict=True):
+            if kind.id == "hugeint":
+                casts[column] = "BIGINT"
+            elif kind.id == "decimal" and int(str(dict(kind.children)["precision"])) > MAX_PRECISION:
+                casts[column] = "DOUBLE"
+        replace = ", ".join(f"{identifier(c)}::{kind} AS {identifier(c)}" for c, kind in casts.items())
+        query = f"SELECT * {f'REPLACE ({replace})' if casts else ''} FROM {identifier(name)}"
+        return query, schema_of(self.connection.sql(f"{query} LIMIT 0").to_arrow_table().schema)
+
+    def _stream(self, query: str) -> Iterator[pa.Table]:
+        for batch in self.connection.sql(query).to_arrow_reader(ROW_GROUP_ROWS):
+            yield pa.Table.from_batches([batch])
+
+
+def partition_name(layout: Layout) -> str:
+    if layout.period == "all" or not layout.time_column:
+        return literal(WHOLE)
+    day = f"TRY_CAST({identifier(layout.time_column)} AS DATE)"
+    return f"coalesce(left({day}::TEXT, {NAME_LENGTH[layout.period]}), {literal(UNDATED)})"
+
+
+def _constant(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"TIMESTAMP {literal(value.replace(tzinfo=None))}"
+    if isinstance(value, float):
+        return f"{literal(value)}::DOUBLE"
+    if isinstance(value, int) and not isinstance(value, bool):
+        return f"({value})::BIGINT"
+    return literal(value) if isinstance(value, str) else "NULL" if value is None else str(value)
