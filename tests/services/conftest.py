@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from platform_data_assets.config.storage_config import S3Config
-from tests.services.helpers import free_port, program, running, wait_for
+from tests.services.helpers import free_port, minio, program, running, wait_for
 
 
 @pytest.fixture(scope="session")
@@ -67,25 +67,8 @@ def redis_url(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def minio_endpoint(tmp_path_factory):
-    import httpx
-
-    folder, address = tmp_path_factory.mktemp("minio"), f"127.0.0.1:{free_port()}"
-    environment = {
-        "HOME": str(folder),
-        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
-        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
-        "MINIO_UPDATE": "off",
-        "MINIO_BROWSER": "off",
-        "MINIO_CALLHOME_ENABLE": "off",
-    }
-
-    def ready():
-        return httpx.get(f"http://{address}/minio/health/cluster", trust_env=False).is_success
-
-    command = [program("minio"), "server", "--quiet", "--address", address, folder / "data"]
-    with running(command, folder / "log", env=environment):
-        wait_for(ready, "MinIO", ignoring=[httpx.TransportError])
-        yield f"http://{address}"
+    with minio(tmp_path_factory.mktemp("minio")) as endpoint:
+        yield endpoint
 
 
 @pytest.fixture

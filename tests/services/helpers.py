@@ -10,6 +10,7 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import psutil
 import pytest
 
@@ -77,3 +78,25 @@ def running(command, log, stop=signal.SIGTERM, **options):
             kill(members)
             process.wait()
         print(f"--- {log}\n{log.read_text(errors='replace')[-6000:]}")
+
+
+@contextmanager
+def minio(folder):
+    """Yields the address. The keys are the AWS ones in the environment."""
+    address = f"127.0.0.1:{free_port()}"
+    environment = {
+        "HOME": str(folder),
+        "MINIO_ROOT_USER": os.environ["AWS_ACCESS_KEY_ID"],
+        "MINIO_ROOT_PASSWORD": os.environ["AWS_SECRET_ACCESS_KEY"],
+        "MINIO_UPDATE": "off",
+        "MINIO_BROWSER": "off",
+        "MINIO_CALLHOME_ENABLE": "off",
+    }
+
+    def ready():
+        return httpx.get(f"http://{address}/minio/health/cluster", trust_env=False).is_success
+
+    command = [program("minio"), "server", "--quiet", "--address", address, folder / "data"]
+    with running(command, folder / "log", env=environment):
+        wait_for(ready, "MinIO", ignoring=[httpx.TransportError])
+        yield f"http://{address}"
