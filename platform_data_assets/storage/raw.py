@@ -1,104 +1,32 @@
-"""The raw files under `extract/`, and the ledger that tells later stages which are new."""
+"""The raw files under `extract/`: their layout, their presence, and their ledgers."""
 
+import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO
 
 from platform_data_assets.errors import ConfigError
 from platform_data_assets.storage import raw_paths
 from platform_data_assets.storage.backend import Conflict, Entry, NotFound
-from platform_data_assets.storage.documents import attempts, fingerprint
-from platform_data_assets.storage.manifest import Partition, group_of
-from platform_data_assets.storage.raw_paths import ROOT, Kind, Layout
+from platform_data_assets.storage.ledger import Ledger, RawFile, RawHour
+from platform_data_assets.storage.local import LocalBackend
+from platform_data_assets.storage.raw_paths import REFERENCE, ROOT, Kind, Layout
 from platform_data_assets.storage.store import Store
-from platform_data_assets.storage.view import DatasetView
 
-REFERENCE = f"{ROOT}/reference"
-"""Holds `<entity>/pulled=<time>/page-<number>.json`."""
-_NOT_DELIVERED = re.compile(r"(^|/)(\.[^/]*|_SUCCESS|Thumbs\.db|desktop\.ini|[^/]*\.(tmp|crc))$")
+__all__ = ["RAW_LOCK", "REFERENCE", "Ledger", "RawFile", "RawFiles", "RawHour"]
 
-
-class RawFile(NamedTuple):
-    size: int
-    stored_at: float
-    pruned: bool = False
-
-    @property
-    def version(self) -> str:
-        return f"{self.size}@{self.stored_at}"
+RAW_LOCK = "the Tableau sign-in and the raw files"
+"""Held by whoever fetches or deletes raw files."""
+_NOT_DELIVERED = re.compile(r"(^|/)(\.[^/]*|Thumbs\.db|desktop\.ini|[^/]*\.tmp)$")
+_DAY_FOLDER = re.compile(r".*?/d=[^/]*(?=/)")
+_HOUR_FOLDER = re.compile(r".*?/h=[^/]*(?=/)")
 
 
-class RawHour(NamedTuple):
-    files: dict[str, RawFile]
-    """By Tableau's path. A file stays here after it expires or is pruned."""
-    missing: set[str]
-    """Paths that Tableau listed and that could not be had."""
-
-
-class Ledger:
-    """The files of one kind, by delivery hour."""
-
-    def __init__(self, store: Store, kind: Kind) -> None:
-        self.kind = kind
-        self.dataset = store.dataset(f"state/raw/{kind}")
-        self.view: DatasetView = self.dataset.read()
-
-    @property
-    def versions(self) -> dict[str, str]:
-        """A value for each hour that changes when its files do. Reads no manifest."""
-        return {hour: summary.fingerprint for hour, summary in self.view.summaries.items()}
-
-    def hour(self, name: str) -> RawHour:
-        meta = found.meta if (found := self.view.partition(name)) else {}
-        files = {path: RawFile(*entry) for path, entry in meta.get("files", {}).items()}
-        return RawHour(files, set(meta.get("missing", ())))
-
-    def record(self, sizes: Mapping[str, int], missing: Iterable[str] = ()) -> list[str]:
-        """Note files that were just stored, and those that could not be. Returns the hours that changed."""
-        stamp, missing = round(time.time(), 3), set(missing)
-
-        def change(hour: RawHour, path: str) -> None:
-            if path in sizes:
-                hour.files[path] = RawFile(sizes[path], stamp)
-                hour.missing.discard(path)
-            elif path not in hour.files:
-                hour.missing.add(path)
-
-        return self.update([*sizes, *missing], change)
-
-    def mark_pruned(self, paths: Iterable[str]) -> None:
-        self.update(
-            paths, lambda hour, path: hour.files.update({path: hour.files[path]._replace(pruned=True)})
-        )
-
-    def update(self, paths: Iterable[str], change: Callable[[RawHour, str], None]) -> list[str]:
-        """Have `change` edit each path's hour in place, and commit a day at a time."""
-        days: dict[str, dict[str, list[str]]] = {}
-        for path in paths:
-            hour = raw_paths.parse(path).hour
-            days.setdefault(group_of(hour), {}).setdefault(hour, []).append(path)
-        return [name for _, hours in sorted(days.items()) for name in self._update_day(hours, change)]
-
-    def _update_day(self, hours: dict[str, list[str]], change: Callable[[RawHour, str], None]) -> list[str]:
-        changed: list[Partition] = []
-        for _ in attempts(self.dataset.folder):
-            changed = []
-            for name, paths in hours.items():
-                hour = self.hour(name)
-                for path in paths:
-                    change(hour, path)
-                if hour != self.hour(name):
-                    meta = {"files": hour.files, "missing": sorted(hour.missing)}
-                    changed.append(Partition(name, fingerprint(meta), meta=meta))
-            try:
-                self.view = self.dataset.commit(self.view, changed) if changed else self.view
-                break
-            except Conflict:
-                self.view = self.dataset.read()
-        return [each.name for each in changed]
+def _folder(key: str, pattern: re.Pattern[str]) -> str:
+    return found[0] if (found := pattern.match(key)) else key.rpartition("/")[0]
 
 
 class RawFiles:
@@ -107,11 +35,15 @@ class RawFiles:
 
     def ledger(self, kind: Kind) -> Ledger:
         """The ledger as it is now. A tree that has none, such as another tool's, is adopted first."""
-        ledger = Ledger(self.store, kind)
-        if not ledger.view.exists:
+        ledger = self.ledger_as_stored(kind)
+        if not ledger.is_whole:
             self.scan()
-            return Ledger(self.store, kind)
+            return self.ledger_as_stored(kind)
         return ledger
+
+    def ledger_as_stored(self, kind: Kind) -> Ledger:
+        """For a reader that must not write."""
+        return Ledger(self.store, kind, self.walk)
 
     @cached_property
     def layout(self) -> Layout:
@@ -158,43 +90,69 @@ class RawFiles:
             try:
                 file = stack.enter_context(self.store.backend.open(self.key(path)))
             except NotFound:
-                # Another tool stores names as they come, with no escapes.
-                key = f"{ROOT}/{raw_paths.in_layout(path, self.layout)}"
-                file = stack.enter_context(self.store.backend.open(key))
+                file = stack.enter_context(self.store.backend.open(self._unescaped_key(path)))
             yield file
 
+    def _unescaped_key(self, path: str) -> str:
+        """Another tool stores names as they come."""
+        return f"{ROOT}/{raw_paths.in_layout(path, self.layout)}"
+
     def present(self, paths: Iterable[str]) -> dict[str, Entry]:
-        """Those of the paths that are in the store, found by listing their days' folders."""
-        wanted = set(paths)
-        folders = {re.sub(r"(?<=/)h=.*|[^/]*$", "", self.key(path), count=1).rstrip("/") for path in wanted}
+        """Those of the paths that are in the store."""
+        keys = {path: self.key(path) for path in paths}
         backend = self.store.backend
+        if isinstance(backend, LocalBackend):
+            return self._present_on_disk(keys)
+        # A bucket is listed a day's folder at a time, and never asked file by file.
+        folders = {_folder(key, _DAY_FOLDER) for key in keys.values()}
         listings = backend.map(lambda folder: list(backend.walk(folder)), folders)
-        found = ((raw_paths.path_of(entry.key), entry) for listing in listings for entry in listing)
-        return {path: entry for path, entry in found if path in wanted}
+        found = {entry.key: entry for listing in listings for entry in listing}
+        entries = ((p, found.get(key) or found.get(self._unescaped_key(p))) for p, key in keys.items())
+        return {path: entry for path, entry in entries if entry}
+
+    def _present_on_disk(self, keys: dict[str, str]) -> dict[str, Entry]:
+        stat = self.store.backend.stat
+        folders = {path: _folder(key, _HOUR_FOLDER) for path, key in keys.items()}
+        existing = {folder for folder in set(folders.values()) if stat(folder)}
+        found: dict[str, Entry] = {}
+        for path, key in keys.items():
+            if folders[path] in existing:
+                entry = stat(key)
+                if not entry and "%" in key and os.name != "nt":
+                    entry = stat(self._unescaped_key(path))
+                if entry:
+                    found[path] = entry
+        return found
+
+    def walk(self) -> Iterator[tuple[str, Entry]]:
+        """Every log and snapshot file in the store, with Tableau's path for it."""
+        for entry in self.store.backend.walk(ROOT):
+            if not entry.key.startswith(f"{REFERENCE}/") and not _NOT_DELIVERED.search(entry.key):
+                if not raw_paths.is_marker(path := raw_paths.path_of(entry.key)):
+                    yield path, entry
+
+    def was_replaced(self, known: RawFile, entry: Entry) -> bool:
+        # The margin covers a file system that rounds its times.
+        slack = self.store.backend.clock_skew + 0.001
+        return known.size != entry.size or entry.modified > known.stored_at + slack
 
     def scan(self) -> None:
         """Walk all of `extract/`, and enter in the ledgers what is new or has been replaced."""
         _ = self.layout
-        backend = self.store.backend
         found: dict[Kind, dict[str, Entry]] = {"activity_log": {}, "snapshots": {}}
-        for entry in backend.walk(ROOT):
-            if not entry.key.startswith(f"{REFERENCE}/") and not _NOT_DELIVERED.search(entry.key):
-                path = raw_paths.path_of(entry.key)
-                found[raw_paths.parse(path).kind][path] = entry
+        for path, entry in self.walk():
+            found[raw_paths.parse(path).kind][path] = entry
         for kind, entries in found.items():
-            ledger = Ledger(self.store, kind)
+            ledger = self.ledger_as_stored(kind)
             self._enter(ledger, entries)
             if not ledger.view.exists:
                 with suppress(Conflict):
                     ledger.dataset.commit(ledger.view)
 
     def _enter(self, ledger: Ledger, entries: dict[str, Entry]) -> None:
-        slack = self.store.backend.clock_skew + 0.001
-
         def change(hour: RawHour, path: str) -> None:
             entry, known = entries[path], hour.files.get(path)
-            if not known or known.size != entry.size or entry.modified > known.stored_at + slack:
-                hour.files[path] = RawFile(entry.size, round(max(time.time(), entry.modified), 3))
-                hour.missing.discard(path)
+            if not known or self.was_replaced(known, entry):
+                hour.add(path, entry.size, max(time.time(), entry.modified))
 
         ledger.update(entries, change)

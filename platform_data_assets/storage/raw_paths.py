@@ -6,12 +6,15 @@ from datetime import date
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
+from platform_data_assets.errors import StorageError
 from platform_data_assets.storage.backend import check_key
 
 Layout = Literal["date-first", "schema-first"]
 Kind = Literal["activity_log", "snapshots"]
 
 ROOT = "extract"
+REFERENCE = f"{ROOT}/reference"
+"""Holds `<entity>/pulled=<time>/page-<number>.json`."""
 UNDATED = "1970-01-01T00"
 """The delivery hour of a file whose path names none."""
 
@@ -19,6 +22,7 @@ _TYPE = r"(?:eventType|entityType)=[^/]*/"
 _HOUR = r"y=(\d{4})/m=(\d\d?)/d=(\d\d?)/h=(\d\d?)/"
 _DATE_FIRST = re.compile(rf"(?:^|(?<=/))(?P<hour>{_HOUR})(?P<type>{_TYPE})")
 _SCHEMA_FIRST = re.compile(rf"(?:^|(?<=/))(?P<type>{_TYPE})(?P<hour>{_HOUR})")
+_LONGEST_NAME = 255
 _CODES = "25|3A|2A|3F|22|3C|3E|7C"
 _FORBIDDEN = ':*?"<>|' if os.name == "nt" else ":"
 _ESCAPED = re.compile(f"%({_CODES})")
@@ -51,6 +55,14 @@ def _parse_folder(folder: str) -> RawPath:
     return RawPath("activity_log", name, values.get("siteLuid"), values.get("eventType"))
 
 
+def is_marker(path: str) -> bool:
+    """Whether a path is a folder, or one of the files that Spark leaves beside its data."""
+    name = path.rpartition("/")[2]
+    if not name or name == "_SUCCESS" or name.endswith((".crc", "_$folder$")):
+        return True
+    return name.startswith("_") and not name.endswith(".parquet") and "entityType=" in path
+
+
 def layout_of(key: str) -> Layout | None:
     return "date-first" if _DATE_FIRST.search(key) else "schema-first" if _SCHEMA_FIRST.search(key) else None
 
@@ -64,6 +76,8 @@ def in_layout(path: str, layout: Layout) -> str:
 def key_of(path: str, layout: Layout) -> str:
     """Where a file of Tableau's is stored. A path that would leave the store raises StorageError."""
     name = _UNSTORABLE.sub(lambda found: f"%{ord(found[0]):02X}", in_layout(path, layout))
+    if not name.isprintable() or any(len(step.encode()) > _LONGEST_NAME for step in name.split("/")):
+        raise StorageError(f"The path {path!r} holds a name that no disk can store, and is refused.")
     return f"{ROOT}/{check_key(name)}"
 
 

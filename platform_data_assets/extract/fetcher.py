@@ -1,0 +1,100 @@
+"""Lists, signs and downloads side by side, and tries again what fails."""
+
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
+from typing import TypeVar
+
+from platform_data_assets.config.extract_settings import ExtractSettings
+from platform_data_assets.extract.client import TcmClient
+from platform_data_assets.extract.download import Downloader
+from platform_data_assets.extract.failures import Patience, Unavailable
+from platform_data_assets.extract.scopes import Site
+from platform_data_assets.storage.backend import Backend
+from platform_data_assets.storage.raw_paths import Kind
+
+T = TypeVar("T")
+Outcomes = dict[str, int | Unavailable]
+"""For each path, the size that was stored, or why it was not."""
+
+_SIGNED_AT_ONCE = 100
+# Few enough that an address is used long before it expires, and enough to keep every download thread busy.
+_BATCHES_AT_ONCE = 6
+_LISTS_AT_ONCE = 8
+_FAILED_BATCHES_OF_AN_OUTAGE = 3
+
+
+def ahead(items: Iterable[T], count: int) -> Iterator[T]:
+    """The same items, with `count` more already drawn, so that the work they start runs meanwhile."""
+    remaining = iter(items)
+    drawn = deque(islice(remaining, count))
+    for item in remaining:
+        drawn.append(item)
+        yield drawn.popleft()
+    yield from drawn
+
+
+class Fetcher:
+    def __init__(
+        self, client: TcmClient, backend: Backend, patience: Patience, settings: ExtractSettings
+    ) -> None:
+        self.client, self._patience = client, patience
+        self._downloader = Downloader(backend, patience, settings.request_timeout)
+        self.listers = ThreadPoolExecutor(_LISTS_AT_ONCE, "list")
+        self._signers = ThreadPoolExecutor(_BATCHES_AT_ONCE, "sign")
+        self._downloads = ThreadPoolExecutor(settings.download_threads, "download")
+        self._failed_batches: Counter[tuple[Kind, Site]] = Counter()
+
+    def close(self) -> None:
+        self._patience.stop()
+        for pool in (self._downloads, self._signers, self.listers):
+            pool.shutdown(cancel_futures=True)
+        self._downloader.close()
+
+    def start(self, kind: Kind, site: Site, keys: Mapping[str, str]) -> list[Future[Outcomes]]:
+        """Begin to fetch each path to its key in the store."""
+        pairs = list(keys.items())
+        return [
+            self._signers.submit(self._fetch, kind, site, dict(pairs[start : start + _SIGNED_AT_ONCE]))
+            for start in range(0, len(pairs), _SIGNED_AT_ONCE)
+        ]
+
+    def _fetch(self, kind: Kind, site: Site, keys: Mapping[str, str]) -> Outcomes:
+        outcomes: Outcomes = {}
+        wanted, attempt = list(keys), 0
+        while True:
+            urls = self._sign(kind, site, wanted, outcomes)
+            download = self._downloader.download
+            started = {p: self._downloads.submit(download, kind, url, keys[p]) for p, url in urls.items()}
+            # Waiting for the last one first wakes this thread once, and not once a file.
+            results = {path: future.result() for path, future in reversed(started.items())}
+            outcomes |= results
+            again = {p: r for p, r in results.items() if isinstance(r, Unavailable) and r.retry}
+            if progress := any(isinstance(result, int) for result in results.values()):
+                self._failed_batches[kind, site] = 0
+            if not again:
+                return outcomes
+            attempt = 1 if progress else attempt + 1
+            worst = max(again.values(), key=lambda failure: self._patience.pause(failure, attempt))
+            outage = self._failed_batches[kind, site] >= _FAILED_BATCHES_OF_AN_OUTAGE
+            if outage or self._patience.exhausted(worst, attempt):
+                self._failed_batches[kind, site] += len(again) == len(keys)
+                return outcomes
+            self._patience.sleep(self._patience.pause(worst, attempt))
+            wanted = sorted(again)
+
+    def _sign(self, kind: Kind, site: Site, paths: Sequence[str], outcomes: Outcomes) -> dict[str, str]:
+        """The addresses that could be had. The reason for each other path goes into `outcomes`."""
+        try:
+            urls = self.client.sign(kind, site, paths)
+        except Unavailable as failure:
+            if failure.status in (400, 404, 413) and (half := len(paths) // 2):
+                # One path that Tableau no longer has may spoil the whole request.
+                first = self._sign(kind, site, paths[:half], outcomes)
+                return first | self._sign(kind, site, paths[half:], outcomes)
+            outcomes.update(dict.fromkeys(paths, failure))
+            return {}
+        unsigned = Unavailable("Tableau gave no download address", retry=False)
+        outcomes.update({path: unsigned for path in paths if path not in urls})
+        return {path: urls[path] for path in paths if path in urls}

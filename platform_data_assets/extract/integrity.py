@@ -1,0 +1,45 @@
+"""Whether a raw file is whole, as far as its format can tell."""
+
+import gzip
+import io
+import zlib
+from pathlib import Path
+
+from platform_data_assets.storage.raw_paths import Kind
+
+GZIP = b"\x1f\x8b"
+_BLOCK = 1 << 20
+# Past this a file is stored unchecked: its reader refuses one that expands without end.
+_LARGEST_CHECKED = 256 << 20
+
+
+def damage(kind: Kind, file: bytes | Path) -> str | None:
+    """What is wrong with a file, given as its content or its path."""
+    if kind == "snapshots":
+        return _parquet_damage(file)
+    with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as stream:
+        if stream.read(2) != GZIP:
+            return None
+        stream.seek(0)
+        try:
+            with gzip.GzipFile(fileobj=stream) as content:
+                while content.tell() < _LARGEST_CHECKED and content.read(_BLOCK):
+                    pass
+        except (OSError, EOFError, zlib.error):
+            return "the gzip file is cut off or damaged"
+    return None
+
+
+def _parquet_damage(file: bytes | Path) -> str | None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    source = pa.BufferReader(file) if isinstance(file, bytes) else file
+    try:
+        with pq.ParquetFile(source, page_checksum_verification=True) as parquet:
+            rows = sum(batch.num_rows for batch in parquet.iter_batches(use_threads=False))
+            if rows == parquet.metadata.num_rows:
+                return None
+    except (pa.ArrowException, OSError, ValueError):
+        pass
+    return "the Parquet file is cut off or damaged"

@@ -1,0 +1,148 @@
+"""One pass over the activity logs: a day at a time, with the next days listed and fetched meanwhile."""
+
+from concurrent.futures import Future
+from datetime import timedelta
+
+from platform_data_assets.config.extract_settings import ExtractSettings
+from platform_data_assets.extract import log_plan
+from platform_data_assets.extract.coverage import SHORTEST_KEPT, Coverage
+from platform_data_assets.extract.failures import Unavailable
+from platform_data_assets.extract.fetcher import Fetcher, ahead
+from platform_data_assets.extract.intake import Batch, Intake
+from platform_data_assets.extract.log_plan import LogPlan
+from platform_data_assets.extract.results import GAPS_CHECK, ExtractReport, some
+from platform_data_assets.extract.scopes import TENANT, Site
+from platform_data_assets.hours import HOUR, Window, hour_name, hour_start, now
+from platform_data_assets.progress import track
+from platform_data_assets.storage import raw_paths
+from platform_data_assets.storage.raw import RawFiles
+
+Listing = tuple[LogPlan, Window, Future[list[str]]]
+
+
+class LogPass:
+    def __init__(
+        self, raw: RawFiles, fetcher: Fetcher, settings: ExtractSettings, report: ExtractReport
+    ) -> None:
+        self._fetcher, self._settings, self._report = fetcher, settings, report
+        self._intake = Intake(raw, "activity_log", fetcher, report, overwrite=settings.overwrite)
+        self._coverage = Coverage(raw.store, "activity_log", settings.event_type)
+        self._now = now()
+
+    def run(self, sites: list[Site], window: Window | None) -> None:
+        plans, intake = self._plan(sites, window), self._intake
+        earlier = intake.awaited(sites, self._settings.event_type, window)
+        days = log_plan.days(plans)
+        listings = ahead((self._list(plans, day) for day in days), max(2, 16 // len(plans)))
+        started = ((day, intake.start(self._sort(day))) for day in listings)
+        with track("Fetching activity logs", None) as advance:
+            for day, batch in ahead(started, 2):
+                intake.finish(batch, advance)
+                self._count(day)
+                if batch.futures:
+                    self._coverage.save()
+            intake.take(earlier, advance)
+        intake.settle(earlier)
+        self._conclude(plans, explicit=window is not None)
+
+    def look(self, sites: list[Site], window: Window | None) -> None:
+        """List only. The marks pass over what the store already has, and stop before what it lacks."""
+        plans = self._plan(sites, window)
+        wanted = {
+            path
+            for paths in self._intake.awaited(sites, self._settings.event_type, window).values()
+            for path in paths
+        }
+        for day in ahead((self._list(plans, day) for day in log_plan.days(plans)), 2):
+            batch = self._sort(day)
+            lacking = {*batch.to_fetch, *batch.found}
+            wanted |= lacking
+            self._count(day, lacking)
+        self._report.wanted = sorted(wanted)
+        self._coverage.save()
+
+    def _plan(self, sites: list[Site], window: Window | None) -> list[LogPlan]:
+        marks = {site: self._coverage.of(site.id, site.content_url) for site in sites}
+        if window:
+            return [LogPlan(site, mark, window) for site, mark in marks.items()]
+        end = min(self._settings.end_time or self._now, self._now)
+        newest = max(self._intake.ledger.versions.keys() - {raw_paths.UNDATED}, default=None)
+        if newest is None and not any(mark.through for mark in marks.values()):
+            self._report.notice(
+                "The store is empty, so this run starts 14 days back. Some editions keep logs for up to "
+                "365 days: give --start-time to fetch more."
+            )
+        until = hour_start(newest) + HOUR if newest else None
+        lookback = timedelta(days=self._settings.lookback_days)
+        return [log_plan.resume(site, mark, until, lookback, end) for site, mark in marks.items()]
+
+    def _list(self, plans: list[LogPlan], day: Window) -> list[Listing]:
+        spans = ((plan, plan.part_of(day)) for plan in plans)
+        return [(p, s, self._fetcher.listers.submit(self._paths, p.site, s)) for p, s in spans if s]
+
+    def _paths(self, site: Site, span: Window) -> list[str]:
+        try:
+            return self._fetcher.client.list_files("activity_log", site, span, self._settings.event_type)
+        except Unavailable as failure:
+            # Tableau may refuse a time that it no longer keeps, rather than list nothing.
+            if failure.status != 400 or span.end > self._now - SHORTEST_KEPT:
+                raise
+            self._report.warn(f"Tableau refused to list days of {site.label} over 14 days ago: {failure}.")
+            return []
+
+    def _sort(self, day: list[Listing]) -> Batch:
+        return self._intake.sort({plan.site: _listed(listing) for plan, _, listing in day})
+
+    def _count(self, day: list[Listing], lacking: set[str] | None = None) -> None:
+        """Move the marks over a day whose files are all in the ledger, as stored or as missing."""
+        for plan, span, listing in day:
+            paths = _listed(listing)
+            if failure := listing.exception():
+                self._report.incomplete.update(span.hours())
+                if not plan.failed:
+                    self._report.counts["unlisted"] += 1
+                    self._report.miss(
+                        f"Could not list the logs of {plan.site.label} from {hour_name(span.start)}: "
+                        f"{failure}. The next run tries again."
+                    )
+                plan.failed = True
+            if paths and not plan.oldest_hour:
+                plan.oldest_hour = min(raw_paths.parse(path).hour for path in paths)
+            if lacking is not None and plan.expired(self._now):
+                # A real run has to find this gap, to report it.
+                plan.unbroken = False
+            plan.unbroken &= not failure and not (lacking and lacking.intersection(paths))
+            # After an outage the mark waits for the end, when the hours that expired are known.
+            if plan.unbroken and span.start < self._now and not plan.expired(self._now):
+                plan.mark.extend(plan.window.start, min(span.end, self._now))
+
+    def _conclude(self, plans: list[LogPlan], *, explicit: bool) -> None:
+        gaps = []
+        for plan in plans:
+            if span := plan.expired(self._now):
+                plan.mark.lost.append(span)
+                gaps.append(
+                    f"Tableau no longer keeps the logs of {plan.site.label} from {span[0]} to {span[1]}, "
+                    "which no run fetched in time."
+                )
+            if plan.failed or explicit:
+                continue
+            plan.mark.through = max(plan.window.end, plan.mark.time or plan.window.end).isoformat()
+            if plan.sweeps:
+                plan.mark.swept = plan.window.end.isoformat()
+            if not plan.oldest_hour and plan.site != TENANT and not self._settings.event_type:
+                gaps.append(f"{plan.site.label} has delivered no logs since {hour_name(plan.window.start)}.")
+        self._coverage.save()
+        for gap in gaps:
+            self._report.warn(gap)
+        if self._report.incomplete:
+            gaps.append(f"Incomplete hours: {some(self._report.incomplete)}.")
+        if self._settings.snapshot_gap_action != "ignore":
+            self._report.checks[GAPS_CHECK] = " ".join(gaps) or None
+
+
+def _listed(listing: Future[list[str]]) -> list[str]:
+    try:
+        return listing.result()
+    except Unavailable:
+        return []

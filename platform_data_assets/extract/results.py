@@ -1,0 +1,38 @@
+"""What the extractor tells its callers."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from platform_data_assets.report import Report
+from platform_data_assets.storage import raw_paths
+
+GAPS_CHECK = "delivery_gaps"
+_NAMED = 20
+
+
+@dataclass
+class ExtractReport(Report):
+    """`changed` has the hours that gained files. `counts` also has `missing` files and `unlisted` sites."""
+
+    incomplete: set[str] = field(default_factory=set)
+    """The hours with a missing file, or in which a site could not be listed."""
+    wanted: list[str] = field(default_factory=list)
+    """Of a listing-only pass: the paths that a real one would take in."""
+
+    @property
+    def wanted_hours(self) -> list[str]:
+        return sorted({raw_paths.parse(path).hour for path in self.wanted})
+
+    def miss_file(self, path: str, reason: object) -> None:
+        self.counts["missing"] += 1
+        self.incomplete.add(raw_paths.parse(path).hour)
+        if self.counts["missing"] <= _NAMED:
+            self.miss(f"Could not fetch {path}: {reason}. The next run tries again.")
+        else:
+            self.miss("More files are missing. `platform-data status --json` names them all.")
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """A list for a message, cut short."""
+    listed = sorted(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")

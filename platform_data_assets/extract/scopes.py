@@ -1,0 +1,73 @@
+"""Whose files to ask for: the sites that the settings choose, and the tenant itself."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from platform_data_assets.config.extract_settings import ExtractSettings
+from platform_data_assets.errors import ConfigError, choices
+from platform_data_assets.report import Report
+
+
+class Site(NamedTuple):
+    id: str
+    name: str = ""
+    content_url: str = ""
+    status: str = "Active"
+
+    @classmethod
+    def of(cls, item: Mapping[str, Any]) -> Self:
+        name, content_url = str(item.get("name") or ""), str(item.get("contentUrl") or "")
+        return cls(str(item["siteUUID"]), name, content_url, str(item.get("status") or "Active"))
+
+    @property
+    def active(self) -> bool:
+        return self.status.lower() == "active"
+
+    @property
+    def label(self) -> str:
+        if self == TENANT:
+            return "the tenant"
+        return f"site {self.content_url} ({self.id})" if self.content_url else f"site {self.id}"
+
+    def owns(self, site_in_path: str | None) -> bool:
+        return (site_in_path or TENANT.id).lower() == self.id.lower()
+
+
+TENANT = Site("tenant")
+"""Stands for the files that belong to no site."""
+
+
+def _says(word: str, settings: ExtractSettings) -> list[bool]:
+    return [name.lower() == word for name in (*settings.site_ids, *settings.site_uris)]
+
+
+def wants_sites(settings: ExtractSettings) -> bool:
+    nones = _says("none", settings)
+    return not (nones and all(nones))
+
+
+def choose_sites(sites: Sequence[Site], settings: ExtractSettings, report: Report) -> list[Site]:
+    """All active sites, or those named. A name that fits no site does not stop the others."""
+    if any(everything := _says("all", settings)) or not everything:
+        return [site for site in sites if site.active]
+    chosen: list[Site] = []
+    unknown: list[str] = []
+    for flag, names, known in (
+        ("--site-ids", settings.site_ids, {site.id: site for site in sites}),
+        ("--site-uris", settings.site_uris, {site.content_url: site for site in sites}),
+    ):
+        by_name = {name.lower(): site for name, site in known.items()}
+        for name in _without_none(names):
+            if site := by_name.get(name.lower()):
+                chosen.append(site)
+            else:
+                unknown.append(f"{flag}: the tenant has no site '{name}'. {choices(name, known)}")
+    if unknown and not chosen:
+        raise ConfigError(unknown[0])
+    for message in unknown:
+        report.miss(message)
+    return list(dict.fromkeys(chosen))
+
+
+def _without_none(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name.lower() != "none"]

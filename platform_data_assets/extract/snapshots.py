@@ -1,0 +1,195 @@
+"""One pass over the snapshots: every hour of an entity, or its newest that can be had whole."""
+
+from collections.abc import Callable, Collection, Iterator
+from datetime import timedelta
+
+from platform_data_assets.config.extract_settings import ExtractSettings
+from platform_data_assets.extract import gaps
+from platform_data_assets.extract.client import Forbidden
+from platform_data_assets.extract.coverage import SHORTEST_KEPT, Coverage, Mark
+from platform_data_assets.extract.failures import Unavailable
+from platform_data_assets.extract.fetcher import Fetcher, ahead
+from platform_data_assets.extract.intake import Intake
+from platform_data_assets.extract.results import GAPS_CHECK, ExtractReport
+from platform_data_assets.extract.scopes import TENANT, Site
+from platform_data_assets.extract.snapshot_listing import Snapshots, add_earlier_parts, list_snapshots
+from platform_data_assets.hours import HOUR, Window, floor_hour, hour_name, now
+from platform_data_assets.progress import track
+from platform_data_assets.storage import raw_paths
+from platform_data_assets.storage.raw import RawFiles
+
+_SITES_AT_ONCE = 8
+
+
+class SnapshotPass:
+    def __init__(
+        self,
+        raw: RawFiles,
+        fetcher: Fetcher,
+        settings: ExtractSettings,
+        report: ExtractReport,
+        keep_all: Collection[str],
+    ) -> None:
+        self._fetcher, self._settings, self._report, self._keep_all = fetcher, settings, report, keep_all
+        self._intake = Intake(raw, "snapshots", fetcher, report, overwrite=settings.overwrite)
+        self._coverage = Coverage(raw.store, "snapshots", settings.entity_type)
+        self._now = now()
+        self._cadence = HOUR if settings.snapshot_cadence == "hourly" else timedelta(days=1)
+        self._listed: list[Site] = []
+        self._forbidden: dict[Site, tuple[Window, Unavailable]] = {}
+
+    def run(self, sites: list[Site], window: Window | None) -> None:
+        earlier = self._intake.awaited(sites, self._settings.entity_type, window)
+        windows = {site: window or self._catch_up(self._mark(site)) for site in sites}
+        with track("Fetching snapshots", None) as advance:
+            for listed in self._listings(windows):
+                whole = self._take(listed, advance)
+                for site, found in listed.items():
+                    # A snapshot that a newer one replaces is of no more use.
+                    outdated = {path for path in earlier[site] if _is_older(path, whole[site])}
+                    self._intake.give_up(outdated)
+                    earlier[site] = [path for path in earlier[site] if path not in outdated]
+                    self._note(site, windows[site], found)
+            earlier = {site: earlier[site] for site in self._listed}
+            self._intake.take(earlier, advance)
+        self._intake.settle(earlier)
+        self._coverage.save()
+        self._conclude(window or self._lookback())
+
+    def look(self, sites: list[Site], window: Window | None) -> None:
+        for listed in self._listings(dict.fromkeys(sites, window or self._lookback())):
+            batch = self._intake.sort({site: self._first_choice(found) for site, found in listed.items()})
+            self._report.wanted += sorted([*batch.to_fetch, *batch.found])
+
+    def _mark(self, site: Site) -> Mark:
+        return self._coverage.of(site.id, site.content_url)
+
+    def _keeps_all(self, entity: str) -> bool:
+        return self._settings.snapshot_selection == "all" or entity in self._keep_all
+
+    def _lookback(self) -> Window:
+        end = min(self._settings.end_time or self._now, self._now)
+        return Window(floor_hour(end - self._cadence * self._settings.snapshot_lookback_intervals), end)
+
+    def _catch_up(self, mark: Mark) -> Window:
+        """Where every hour is kept, a run goes back to where the last one ended."""
+        window = self._lookback()
+        if not mark.time or not (self._keep_all or self._settings.snapshot_selection == "all"):
+            return window
+        start = max(mark.time, self._now - SHORTEST_KEPT)
+        return Window(min(window.start, floor_hour(start)), window.end)
+
+    def _listings(self, windows: dict[Site, Window]) -> Iterator[dict[Site, Snapshots]]:
+        """The snapshots of a few sites at a time, leaving out the sites that cannot be listed."""
+        client, entities, sites = self._fetcher.client, self._settings.entity_type, list(windows)
+        submit = self._fetcher.listers.submit
+        groups = (sites[start : start + _SITES_AT_ONCE] for start in range(0, len(sites), _SITES_AT_ONCE))
+        started = (
+            {site: submit(list_snapshots, client, site, windows[site], entities, self._now) for site in group}
+            for group in groups
+        )
+        for listings in ahead(started, 1):
+            listed = {}
+            for site, listing in listings.items():
+                try:
+                    found = listing.result()
+                    if hour := self._oldest_new_hour(found, hour_name(windows[site].start)):
+                        add_earlier_parts(client, site, windows[site], found, hour)
+                    listed[site] = found
+                except Unavailable as failure:
+                    if isinstance(failure, Forbidden) or (site == TENANT and failure.status == 404):
+                        self._forbidden[site] = windows[site], failure
+                    else:
+                        self._miss(site, windows[site], failure)
+            self._listed += listed
+            yield listed
+
+    def _oldest_new_hour(self, found: Snapshots, first: str) -> str | None:
+        """The oldest hour up to `first` in which the store lacks a part that it may come to need."""
+        wanted: dict[str, set[str]] = {}
+        for entity, hours in found.items():
+            for hour in sorted(hours, reverse=True):
+                if hours[hour] <= self._intake.ledger.hour(hour).files.keys():
+                    if not self._keeps_all(entity):
+                        break
+                elif hour <= first:
+                    wanted.setdefault(hour, set())
+        return min(wanted, default=None)
+
+    def _first_choice(self, found: Snapshots) -> list[str]:
+        return [
+            path
+            for entity, hours in found.items()
+            for hour in (hours if self._keeps_all(entity) else [max(hours)])
+            for path in hours[hour]
+        ]
+
+    def _take(
+        self, listed: dict[Site, Snapshots], advance: Callable[[int], None]
+    ) -> dict[Site, dict[str, str]]:
+        """Fetch, and return the newest whole hour of each entity that keeps only its latest."""
+        by_day: dict[str, dict[Site, list[str]]] = {}
+        for site, found in listed.items():
+            for path in self._first_choice(found):
+                by_day.setdefault(raw_paths.parse(path).hour[:10], {}).setdefault(site, []).append(path)
+        for _, day in sorted(by_day.items()):
+            self._intake.take(day, advance)
+        whole: dict[Site, dict[str, str]] = {site: {} for site in listed}
+        for site, found in listed.items():
+            for entity in (name for name in found if not self._keeps_all(name)):
+                for age, hour in enumerate(sorted(found[entity], reverse=True)):
+                    if age:
+                        self._intake.take({site: found[entity][hour]}, advance)
+                    if found[entity][hour] <= self._intake.ledger.hour(hour).files.keys():
+                        whole[site][entity] = hour
+                        break
+        return whole
+
+    def _note(self, site: Site, window: Window, found: Snapshots) -> None:
+        mark = self._mark(site)
+        for entity, hours in found.items():
+            mark.newest[entity] = max(mark.newest.get(entity, ""), *hours)
+        expired = floor_hour(self._now - SHORTEST_KEPT)
+        if mark.time and mark.time < window.start <= expired:
+            mark.lost.append(span := [hour_name(mark.time), hour_name(window.start - HOUR)])
+            mark.through = None
+            if mark.newest:
+                self._report.warn(
+                    f"Tableau no longer keeps the snapshots of {site.label} from {span[0]} to {span[1]}."
+                )
+        mark.extend(window.start, min(window.end, self._now))
+
+    def _miss(self, site: Site, window: Window, failure: Unavailable) -> None:
+        self._report.counts["unlisted"] += 1
+        self._report.incomplete.update(window.hours())
+        self._report.miss(
+            f"Could not list the snapshots of {site.label}: {failure}. The next run tries again."
+        )
+
+    def _conclude(self, window: Window) -> None:
+        seen = {entity for mark in self._coverage.marks.values() for entity in mark.newest}
+        for site, (span, failure) in self._forbidden.items():
+            if site == TENANT:
+                self._report.notice(f"Tableau has no snapshots of the tenant itself ({failure}).")
+            elif seen:
+                self._miss(site, span, failure)
+        action, found = self._settings.snapshot_gap_action, []
+        if not seen and not self._report.counts["unlisted"]:
+            self._report.notice(
+                f"Tableau lists no snapshots from {hour_name(window.start)} to {hour_name(window.end)}. "
+                "The Standard edition has none; activity logs are not affected."
+            )
+        if action == "ignore":
+            return
+        expected = gaps.expected_entities(self._settings.entity_type, seen)
+        for site in (site for site in self._listed if site != TENANT):
+            late = gaps.overdue(self._mark(site).newest, expected, min(window.end, self._now), self._cadence)
+            found += [f"Delivery gap: {site.label} has {phrase}." for phrase in late]
+        for gap in found:
+            (self._report.fail if action == "error" else self._report.warn)(gap)
+        self._report.checks[GAPS_CHECK] = " ".join(found) or None
+
+
+def _is_older(path: str, whole: dict[str, str]) -> bool:
+    place = raw_paths.parse(path)
+    return place.hour < whole.get(place.type or "", "")
