@@ -1,3 +1,4 @@
+import logging
 import os
 import uuid
 
@@ -36,6 +37,7 @@ def store(tmp_path):
 def s3_endpoint():
     from moto.server import ThreadedMotoServer
 
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()
     yield "http://{}:{}".format(*server.get_host_and_port())

@@ -5,7 +5,6 @@ from datetime import date, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
-from pydantic_settings import NoDecode
 
 from platform_data_assets.hours import as_utc
 
@@ -43,7 +42,7 @@ def _check_tags(value: Any) -> Any:
     return tags
 
 
-CommaList = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_split_commas)]
+CommaList = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
 """A YAML list, a repeated flag, or one text with commas."""
 UtcTime = Annotated[datetime, BeforeValidator(_parse_time)]
 Name = Annotated[str, AfterValidator(_check_name)]

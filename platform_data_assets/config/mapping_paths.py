@@ -34,7 +34,9 @@ def resolve_path(reference: str | Path, mappings_dir: Path, beside: Path | None 
     """A path named in the file `beside`: against it, the working directory, the mappings and their parent."""
     bases = [*([beside.parent] if beside else []), Path.cwd(), mappings_dir, mappings_dir.parent]
     relative = Path(str(reference).replace("\\", "/")).expanduser()
-    for base in bases:
-        if (base / relative).exists():
-            return (base / relative).resolve()
+    # `mappings/…` also means the mappings folder when that has another name.
+    renamed = [mappings_dir.joinpath(*relative.parts[1:])] if relative.parts[:1] == ("mappings",) else []
+    for path in [*(base / relative for base in bases), *renamed]:
+        if path.exists():
+            return path.resolve()
     raise ConfigError(f"{reference} does not exist. Looked in: {', '.join(dict.fromkeys(map(str, bases)))}.")

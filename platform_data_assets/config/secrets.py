@@ -1,12 +1,15 @@
 """Secret references, and the redaction of every secret that this process has seen."""
 
+import io
 import json
 import os
 import re
 from pathlib import Path
 
+from dotenv import dotenv_values
 from pydantic import SecretStr
 
+from platform_data_assets.config.yaml_file import read_text
 from platform_data_assets.errors import ConfigError
 
 MASK = "***"
@@ -48,18 +51,13 @@ def resolve(reference: str | SecretStr) -> str:
 
 
 def _from_environment(name: str) -> str | None:
-    from dotenv import dotenv_values
-
-    return os.environ.get(name) or dotenv_values(".env", encoding="utf-8-sig").get(name)
+    if os.environ.get(name) or not Path(".env").is_file():
+        return os.environ.get(name)
+    return dotenv_values(stream=io.StringIO(read_text(Path(".env")))).get(name)
 
 
 def _from_file(path: str) -> str:
-    try:
-        return Path(path).expanduser().read_text(encoding="utf-8-sig").strip()
-    except OSError as error:
-        raise ConfigError(f"Cannot read the secret file {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise ConfigError(f"The secret file {path} is not UTF-8 text. Save it as UTF-8.") from None
+    return read_text(Path(path).expanduser()).strip()
 
 
 def _from_secrets_manager(place: str) -> str:

@@ -73,16 +73,19 @@ class Dataset:
         remove: Iterable[str] = (),
         meta: dict[str, Any] | None = None,
         order: Sequence[str] | None = None,
+        columns: Schema | None = None,
     ) -> DatasetView:
         """Replace and remove partitions and set `meta`, all or nothing.
 
         Raises Conflict if another writer has changed any of those since `base` was read. `order` gives
-        the leading columns, and is by default that of the parts.
+        the leading columns, and is by default that of the parts. `columns` lead too, and need no part.
         """
         changes: dict[str, Partition | None] = dict.fromkeys(remove) | {p.name: p for p in partitions}
-        if order is None and (written := [part for each in partitions for part in each.parts]):
+        if columns is not None:
+            order = list(columns)
+        elif order is None and (written := [part for each in partitions for part in each.parts]):
             order = list(dict.fromkeys(name for part in written for name in part.schema))
-        current = base
+        current = base if base.exists else self._create(base)
         for _ in attempts(self.folder):
             if (meta is not None and current.meta != base.meta) or any(
                 current.index.partitions.get(name) != base.index.partitions.get(name) for name in changes
@@ -92,6 +95,7 @@ class Dataset:
             index.table = self.table or index.table
             index.meta = index.meta if meta is None else meta
             index.order = index.order if order is None else list(order)
+            index.declared = index.declared if columns is None else columns
             self._write_manifests(current, index, changes)
             with suppress(Conflict):
                 version = self.backend.write_if(self.paths.index, encode(vars(index)), current.token)
@@ -101,14 +105,27 @@ class Dataset:
         self._on_commit(self)
         raise Conflict(f"Another run changed {self.folder} at the same time. Run again.")
 
+    def _create(self, absent: DatasetView) -> DatasetView:
+        """An empty index comes first. Manifests with no index then mean a loss, and never a crash."""
+        try:
+            version = self.backend.write_if(self.paths.index, encode(vars(absent.index)), None)
+        except Conflict:
+            return self.read()
+        return DatasetView(self.backend, self.paths, (absent.index, version))
+
     def _write_manifests(self, view: DatasetView, index: Index, changes: dict[str, Partition | None]) -> None:
         index.manifests, index.partitions = dict(index.manifests), dict(index.partitions)
         index.columns, index.retired = dict(index.columns), dict(index.retired)
         groups = {group_of(name) for name in changes} | view.salvaged
         named: set[str] = set()
+        stored: set[str] = set()
         for group in sorted(groups):
             before = view.group(group)
             after = {n: p for n, p in (before | changes).items() if p and group_of(n) == group}
+            versions = [*before.values(), *after.values()]
+            stored.update(
+                each.name for each in versions if each.name in changes and (each.parts or each.rejects)
+            )
             index.count_columns(before.values(), -1)
             index.count_columns(after.values(), +1)
             for name in before.keys() - after.keys():
@@ -117,27 +134,27 @@ class Dataset:
             index.manifests.pop(group, None)
             if after:
                 key = f"{self.paths.manifests(group)}/{time.time_ns()}-{uuid.uuid4().hex[:8]}.json"
-                own = {"table": index.table, "meta": index.meta, "order": index.order}
+                own = {name: getattr(index, name) for name in Index.REPEATED}
                 self.backend.write(key, encode({**own, **dump_partitions(after.values())}))
                 index.manifests[group] = key
                 named.add(key)
             named.update(part.key for each in after.values() for part in (*each.parts, *each.rejects))
         # Listing, rather than comparing manifests, also finds what a crashed writer left.
-        folders = [*map(self.paths.manifests, groups), *(f for n in changes for f in self.paths.folders(n))]
+        folders = [*map(self.paths.manifests, groups), *(f for n in stored for f in self.paths.folders(n))]
         for entries in self.backend.map(lambda folder: list(self.backend.walk(folder)), folders):
             for entry in entries:
                 index.retired.setdefault(entry.key, time.time())
         index.retired = {key: since for key, since in index.retired.items() if key not in named}
 
-    def invalidate(self, names: Iterable[str]) -> None:
+    def invalidate(self, names: Iterable[str]) -> DatasetView:
         """Have the owning stage build these partitions again on its next run."""
         names = list(names)
         for _ in attempts(self.folder):
             view = self.read()
             with suppress(Conflict):
                 stale = [replace(each, fingerprint="") for each in view.partitions(names)]
-                self.commit(view, stale, order=view.index.order)
-                return
+                return self.commit(view, stale, order=view.index.order)
+        raise AssertionError("`attempts` raises when it runs out")
 
     def collect_garbage(self) -> None:
         """Delete the retired files that no live session can still need."""
@@ -160,7 +177,7 @@ class Dataset:
         """Remove every partition, and take the table out of the catalogue."""
         view = self.read()
         if view.exists:
-            self.commit(view, remove=view.summaries, meta={}, order=[])
+            self.commit(view, remove=view.summaries, meta={}, columns={})
             self.backend.delete(
                 entry.key
                 for folder in (self.folder, self.paths.rejects)

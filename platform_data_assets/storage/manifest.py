@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple
 
 from platform_data_assets.storage.documents import fingerprint
 from platform_data_assets.storage.schema import Schema, union
@@ -101,10 +101,15 @@ def load_partitions(body: Mapping[str, Any]) -> dict[str, Partition]:
 class Index:
     """The one file that a commit swaps. It names the current manifests, so a commit is all or nothing."""
 
+    REPEATED: ClassVar = ("table", "meta", "order", "declared")
+    """Each manifest has a copy of these, should the index be lost."""
+
     table: str | None = None
     meta: dict[str, Any] = field(default_factory=dict)
     order: list[str] = field(default_factory=list)
     """The leading columns. The others follow by name, whatever their order of arrival."""
+    declared: Schema = field(default_factory=dict)
+    """Columns that the dataset has even with no part."""
     manifests: dict[str, str] = field(default_factory=dict)
     partitions: dict[str, list[Any]] = field(default_factory=dict)
     columns: dict[str, dict[str, int]] = field(default_factory=dict)
@@ -114,7 +119,8 @@ class Index:
 
     @property
     def schema(self) -> Schema:
-        merged = union({name: kind} for name, kinds in self.columns.items() for kind in kinds)
+        stored = ({name: kind} for name, kinds in self.columns.items() for kind in kinds)
+        merged = union([self.declared, *stored])
         return {name: merged[name] for name in [*self.order, *sorted(merged)] if name in merged}
 
     def count_columns(self, partitions: Iterable[Partition], step: int) -> None:
@@ -123,3 +129,14 @@ class Index:
             counts = Counter(self.columns.pop(name, {})) + Counter({kind: step})
             if counts:
                 self.columns[name] = dict(counts)
+
+
+def reuse_equal_parts(new: Partition, old: Partition | None) -> Partition:
+    """Keep the old files when the new ones have the same bytes, so that later stages see no change."""
+
+    def contents(partition: Partition) -> list[tuple[int, int, int]]:
+        return [(part.rows, part.size, part.checksum) for part in partition.parts]
+
+    return (
+        replace(new, parts=old.parts) if old and old.fingerprint and contents(old) == contents(new) else new
+    )

@@ -1,6 +1,7 @@
 """Rebuilds a lost index from the manifests, and a lost manifest from the parts."""
 
 from contextlib import suppress
+from dataclasses import replace
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -19,7 +20,7 @@ def index_from_manifests(backend: Backend, paths: DatasetPaths) -> Index:
     for group, key in sorted(newest.items(), key=lambda item: item[1].rpartition("/")[2]):
         try:
             body = decode(backend.read(key), key)
-            index.table, index.meta, index.order = body["table"], body["meta"], body["order"]
+            index = replace(index, **{name: body[name] for name in Index.REPEATED})
             found = list(load_partitions(body).values())
         except (Damaged, NotFound):
             names = (name for name in _stored_partitions(backend, paths) if group_of(name) == group)

@@ -2,12 +2,14 @@
 
 import itertools
 import shutil
+import tempfile
 import threading
 import uuid
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from filelock import FileLock, Timeout
 
@@ -55,6 +57,10 @@ class Scratch:
     def file(self, suffix: str = "") -> Path:
         """A path that nothing else uses. Whatever is left there goes when the session ends."""
         return self._folder() / f"{next(self._numbers)}{suffix}"
+
+    def anonymous(self) -> IO[bytes]:
+        """A file that is gone once closed."""
+        return tempfile.TemporaryFile(dir=self._folder())
 
     @contextmanager
     def folder(self) -> Iterator[Path]:

@@ -48,8 +48,7 @@ class Store:
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
-        config = StorageConfig.read(settings.storage_config) if settings.storage_config else StorageConfig()
-        return cls(open_backend(config, settings.storage_path))
+        return cls(open_backend(settings.storage, settings.storage_path))
 
     @classmethod
     def local(cls, path: Path) -> Self:

@@ -38,6 +38,7 @@ class DatasetView:
         self._groups: dict[str, dict[str, Partition]] = {}
         self.salvaged: set[str] = set()
         """Groups whose manifest was damaged. The next commit writes them again."""
+        self._index_lost = False
         self.index, self.token = known or self._read_index()
 
     def _read_index(self) -> tuple[Index, str | None]:
@@ -47,11 +48,17 @@ class DatasetView:
                 return Index(**decode(found[0], f"{self.backend.location}/{self.paths.index}")), found[1]
         except Damaged as error:
             log.warning("%s It is rebuilt from the manifests.", error)
+        self._index_lost = True
         return salvage.index_from_manifests(self.backend, self.paths), found[1] if found else None
 
     @property
     def exists(self) -> bool:
         return self.token is not None or bool(self.index.partitions)
+
+    @property
+    def needs_repair(self) -> bool:
+        """Whether records were found damaged. Any commit on this view, even an empty one, mends them."""
+        return self.exists and (self._index_lost or bool(self.salvaged))
 
     @property
     def meta(self) -> dict[str, Any]:

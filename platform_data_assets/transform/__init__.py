@@ -1,0 +1,1 @@
+"""Turns raw files into datasets: log pipelines, snapshots, their history, and reference lists."""

@@ -1,0 +1,129 @@
+"""Reads the raw files of a few hours once, and gives each pipeline its rows."""
+
+import io
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import IO
+
+from platform_data_assets.storage import raw_paths
+from platform_data_assets.storage.backend import NotFound
+from platform_data_assets.storage.raw import RawFiles
+from platform_data_assets.transform.frame import Frame, merge
+from platform_data_assets.transform.lines import BadLine, read_lines
+from platform_data_assets.transform.parse import Parsed, Reject, parse
+from platform_data_assets.transform.pipeline import HourPlan, Pipeline
+from platform_data_assets.transform.shaping import shape
+
+BATCH_BYTES = 40 << 20
+BATCH_LINES = 100_000
+_LARGEST_READ_WHOLE = 1 << 20
+_FILES_READ_TOGETHER = 64
+
+Takers = tuple[tuple[Pipeline, int], ...]
+"""The pipelines that want a file, each with the position of its input."""
+
+
+@dataclass
+class _Group:
+    """Lines of one event type. They share their fields, which is what makes bulk parsing quick."""
+
+    lines: list[bytes] = field(default_factory=list)
+    files: list[int] = field(default_factory=list)
+    numbers: list[int] = field(default_factory=list)
+    rejects: list[Reject] = field(default_factory=list)
+
+
+@dataclass
+class Rows:
+    """One pipeline's rows in order of file and line. Files are positions in `Batch.paths`."""
+
+    pipeline: Pipeline
+    frame: Frame | None
+    rejects: list[Reject]
+
+
+class Batch:
+    def __init__(self, raw: RawFiles, plans: Sequence[HourPlan]) -> None:
+        self._raw = raw
+        self._takers: dict[str, Takers] = {}
+        self._files = {path: plan.raw[path] for plan in plans for path in plan.to_read}
+        for plan in plans:
+            for path in plan.to_read:
+                self._takers[path] = (*self._takers.get(path, ()), (plan.pipeline, plan.inputs[path]))
+        self.paths = sorted(self._takers, key=lambda path: (raw_paths.parse(path).hour, path))
+        self.unavailable: set[str] = set()
+        """Files that are gone, or no longer have the size that was delivered."""
+
+    def rows(self) -> Iterator[Rows]:
+        """Each pipeline's rows; more than once if the files outgrow the batch."""
+        groups: dict[tuple[str | None, Takers], _Group] = {}
+        size = count = 0
+        for position, file in self._open_all():
+            path = self.paths[position]
+            key = raw_paths.parse(path).type, self._takers[path]
+            for found in read_lines(file, self._files[path].size):
+                if size > 2 * BATCH_BYTES or count > BATCH_LINES:
+                    yield from self._shape(groups)
+                    size = count = 0
+                group = groups.get(key) or groups.setdefault(key, _Group())
+                if isinstance(found, BadLine):
+                    group.rejects.append(Reject(position, *found))
+                    continue
+                group.lines += found.lines
+                group.files += [position] * len(found.lines)
+                group.numbers += range(found.first, found.first + len(found.lines))
+                size, count = size + sum(map(len, found.lines)), count + len(found.lines)
+        yield from self._shape(groups)
+
+    def _open_all(self) -> Iterator[tuple[int, IO[bytes]]]:
+        for start in range(0, len(self.paths), _FILES_READ_TOGETHER):
+            paths = self.paths[start : start + _FILES_READ_TOGETHER]
+            for position, file in enumerate(self._raw.store.backend.map(self._open, paths), start):
+                if file is None:
+                    self.unavailable.add(self.paths[position])
+                    continue
+                with file:
+                    yield position, file
+
+    def _open(self, path: str) -> IO[bytes] | None:
+        known = self._files[path]
+        if known.pruned:
+            return None
+        try:
+            with self._raw.open(path) as source:
+                if known.size <= _LARGEST_READ_WHOLE:
+                    copy: IO[bytes] = io.BytesIO(source.read(known.size + 1))
+                else:
+                    copy = self._raw.store.backend.scratch.anonymous()
+                    shutil.copyfileobj(source, copy)
+        except NotFound:
+            return None
+        if copy.seek(0, io.SEEK_END) != known.size:
+            copy.close()
+            return None
+        copy.seek(0)
+        return copy
+
+    def _shape(self, groups: dict[tuple[str | None, Takers], _Group]) -> Iterator[Rows]:
+        wanted: dict[Pipeline, dict[int, Parsed]] = {}
+        while groups:
+            (_, takers), group = groups.popitem()
+            parsed = parse(group.lines, group.files, group.numbers)
+            for pipeline, position in takers:
+                share = wanted.setdefault(pipeline, {}).setdefault(position, Parsed())
+                share.frames += parsed.frames
+                share.rejects += group.rejects + parsed.rejects
+        while wanted:
+            yield self._rows_of(*wanted.popitem())
+
+    def _rows_of(self, pipeline: Pipeline, shares: dict[int, Parsed]) -> Rows:
+        mapping = pipeline.mapping
+        frames, rejects = [], []
+        for position, share in shares.items():
+            rejects += share.rejects
+            if share.frames:
+                frame, misfits = shape(mapping, mapping.inputs[position], share.frames, self.paths)
+                frames.append(frame)
+                rejects += misfits
+        return Rows(pipeline, merge(frames).in_order() if frames else None, sorted(rejects))

@@ -1,0 +1,139 @@
+"""Runs a mapping that gives one table an entity: snapshots, their history, or the reference lists."""
+
+import json
+from collections.abc import Callable, Collection
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from urllib.parse import quote
+
+from platform_data_assets.config.transformer import TransformerMapping
+from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.report import Report
+from platform_data_assets.storage.backend import Conflict
+from platform_data_assets.storage.dataset import Dataset
+from platform_data_assets.storage.documents import attempts, fingerprint
+from platform_data_assets.storage.raw import RawFiles
+from platform_data_assets.storage.store import Store
+from platform_data_assets.storage.view import DamagedParts, DatasetView
+from platform_data_assets.transform.export import Exports, Written, merged
+from platform_data_assets.transform.reference import build_reference
+from platform_data_assets.transform.snapshots import LatestSnapshots
+
+MANIFEST = "_manifest.json"
+
+Build = Callable[[str, Dataset, Report], DatasetView]
+
+
+def transform_entities(
+    store: Store,
+    mapping: TransformerMapping,
+    entities: Collection[str] | None = None,
+    output: Path | None = None,
+) -> list[Report]:
+    """A report for each of `entities` (default all), and for each that the mapping did not foresee."""
+    with store.session(), ExitStack() as resources:
+        reports = {
+            name: Report(mapping.asset_key(name))
+            for name in mapping.entities
+            if entities is None or name in entities
+        }
+        build = _builder(RawFiles(store), mapping, reports, resources)
+        exports = Exports(store, mapping, output)
+
+        def refresh(written: Written) -> Written:
+            views = {}
+            for name, report in reports.items():
+                dataset = store.dataset(mapping.dataset_folder(quote(name, safe="")), mapping.table(name))
+                try:
+                    views[name] = _build_and_export(name, build, dataset, report, exports, mapping, written)
+                except PlatformDataError as error:
+                    report.fail(str(error))
+            _write_manifest(store, mapping, exports, views, written)
+            return written
+
+        exports.refresh(refresh)
+        return list(reports.values())
+
+
+def _builder(
+    raw: RawFiles, mapping: TransformerMapping, reports: dict[str, Report], resources: ExitStack
+) -> Build:
+    if mapping.kind == "reference":
+        lists = {each.table: each for each in mapping.lists}
+        return lambda name, dataset, report: build_reference(lists[name], dataset, report)
+    if mapping.kind == "history":
+        # Imported here because DuckDB is slow to load.
+        from platform_data_assets.transform.history import History
+
+        return History(raw, mapping, resources).build
+    latest = LatestSnapshots(raw, mapping)
+    for name in sorted(set(latest.entities) - set(mapping.entities)):
+        reports[name] = Report(mapping.asset_key(name))
+        reports[name].notice(
+            f"Tableau delivers the entity {name}, which no mapping names. "
+            f"It is stored as {mapping.table(name)}; add it to a loader mapping to load it."
+        )
+    if reports and (others := sorted(set(latest.delivered) - set(latest.entities))):
+        next(iter(reports.values())).notice(
+            f"{mapping.output_filename} leaves these entities under extract/: {', '.join(others)}."
+        )
+    return latest.build
+
+
+def _build_and_export(
+    name: str,
+    build: Build,
+    dataset: Dataset,
+    report: Report,
+    exports: Exports,
+    mapping: TransformerMapping,
+    written: Written,
+) -> DatasetView:
+    key = exports.key(_file_name(mapping, name))
+    repaired = False
+    for _ in attempts(dataset.folder):
+        try:
+            with suppress(Conflict):
+                view = build(name, dataset, report)
+                if view.schema and (written.get(name) != [view.version, [key]] or not exports.exists(key)):
+                    exports.write_tables(key, merged(view))
+                    written[name] = [view.version, [key]]
+                break
+        except DamagedParts as damage:
+            if repaired:
+                raise
+            dataset.invalidate(damage.partitions)
+            repaired = True
+    return view
+
+
+def _file_name(mapping: TransformerMapping, entity: str) -> str:
+    return f"{quote(entity, safe='')}.{mapping.output.format}"
+
+
+def _write_manifest(
+    store: Store,
+    mapping: TransformerMapping,
+    exports: Exports,
+    views: dict[str, DatasetView],
+    written: Written,
+) -> None:
+    """The file that tells other tools which snapshot each entity's file holds."""
+    manifest = {}
+    for name in sorted(written.keys() - {MANIFEST}):
+        view = views.get(name) or store.dataset(mapping.dataset_folder(quote(name, safe=""))).read()
+        metas = {each.name: each.meta for each in view.partitions()}
+        times = {site: meta["snapshot_time"] for site, meta in metas.items() if "snapshot_time" in meta}
+        hours = [f"{hour}:00:00Z" for meta in metas.values() for hour in meta.get("snapshots", ())]
+        manifest[name] = {
+            "snapshot_time": max([*times.values(), *hours], default=None),
+            "filename": _file_name(mapping, name),
+            "rows": view.rows,
+            "version": view.version,
+            "sites": times if mapping.kind == "snapshots" else {},
+            "source_paths": [path for meta in metas.values() for path in meta.get("files", ())],
+        }
+    key = exports.key(MANIFEST)
+    if manifest and (written.get(MANIFEST) != [fingerprint(manifest), [key]] or not exports.exists(key)):
+        exports.write_bytes(key, json.dumps(manifest, indent=1).encode())
+        written[MANIFEST] = [fingerprint(manifest), [key]]

@@ -1,0 +1,154 @@
+"""Builds one delivery hour of one pipeline: new rows, and the old ones that are carried over."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.hours import hour_start
+from platform_data_assets.storage import salvage
+from platform_data_assets.storage.manifest import Part, Partition
+from platform_data_assets.storage.raw import RawFiles
+from platform_data_assets.storage.schema import (
+    BIGINT,
+    FILE,
+    HOUR,
+    LINE,
+    TEXT,
+    TIMESTAMP,
+    arrow_schema,
+    arrow_type,
+)
+from platform_data_assets.storage.view import DamagedParts
+from platform_data_assets.transform.frame import Frame, merge
+from platform_data_assets.transform.pipeline import HourPlan
+from platform_data_assets.transform.shaping import reshape
+
+REJECTS = {
+    "deliveryHour": TIMESTAMP,
+    "source_file": TEXT,
+    "line_number": BIGINT,
+    "reason": TEXT,
+    "raw_line": TEXT,
+}
+_PART_ROWS = 60_000
+
+
+class LostRows(PlatformDataError):
+    """A damaged part held rows that no raw file can give again."""
+
+
+class HourBuilder:
+    def __init__(self, plan: HourPlan) -> None:
+        self.plan, self._pipeline = plan, plan.pipeline
+        self._pending: list[Frame] = []
+        self._parts: list[Part] = []
+        self._rejects: list[Part] = []
+        self.rows: Counter[str] = Counter()
+        self.rejected: Counter[str] = Counter()
+        self.read: set[str] = set()
+        self.carried: set[str] = set()
+
+    def add_rows(self, frame: Frame, counts: dict[str, int]) -> None:
+        self.rows.update(counts)
+        self._pending.append(frame)
+        if sum(map(len, self._pending)) >= _PART_ROWS:
+            self._flush()
+
+    def add_rejects(self, rejects: Sequence[tuple[str, int, str, bytes]]) -> None:
+        start = hour_start(self.plan.hour)
+        rows = [
+            (start, path, line, reason, content.rstrip(b"\r\n").decode(errors="backslashreplace"))
+            for path, line, reason, content in rejects
+        ]
+        self._write_rejects(pa.table(list(zip(*rows, strict=True)), arrow_schema(REJECTS)))
+
+    def finish(self, raw: RawFiles, unavailable: set[str]) -> Partition:
+        plan, old = self.plan, self.plan.old
+        self.read = plan.to_read - unavailable
+        if old and plan.same_recipe and old.fingerprint and not self.read:
+            return replace(old, fingerprint=plan.fingerprint)
+        if old is None and plan.to_read & unavailable:
+            # With the manifests lost, parts on disk may be the only copy of those files' rows.
+            old = salvage.partition(
+                self._pipeline.dataset.backend, self._pipeline.dataset.paths, plan.hour, None
+            )
+        if old:
+            self._carry_over(old, raw)
+        if self.read and not self._parts and not self._pending:
+            columns = self._pipeline.columns
+            self._pending.append(Frame(empty_rows(columns), dict(columns)))
+        self._flush()
+        versions = dict.fromkeys(self.carried, "") | {path: plan.raw[path].version for path in self.read}
+        if plan.same_recipe:
+            versions |= {path: entry[0] for path, entry in plan.old_files.items() if path not in self.read}
+        files = {path: [versions[path], self.rows[path], self.rejected[path]] for path in sorted(versions)}
+        meta = {"recipe": self._pipeline.recipe, "files": files}
+        return Partition(plan.hour, plan.fingerprint, tuple(self._parts), tuple(self._rejects), meta)
+
+    def _carry_over(self, old: Partition, raw: RawFiles) -> None:
+        plan = self.plan
+        # A file that the mapping no longer takes is dropped only while it could be read again.
+        unmatched = (plan.old_files.keys() | (() if plan.old_files else plan.raw)) - plan.inputs.keys()
+        replaced = self.read | (
+            raw.present(unmatched).keys() if unmatched and not plan.same_recipe else set()
+        )
+        needed = {path for path, entry in plan.old_files.items() if any(entry[1:])} - replaced
+        if plan.old_files and not needed:
+            return
+        try:
+            for part, table in self._surviving(old.parts, FILE, replaced):
+                frame = Frame(table.drop_columns(HOUR), part.schema)
+                frame = frame if plan.same_recipe else reshape(self._pipeline.mapping, frame)
+                self.add_rows(frame, _count(table[FILE]))
+            for _, table in self._surviving(old.rejects, "source_file", replaced):
+                self._write_rejects(table)
+        except DamagedParts:
+            if old.fingerprint:
+                raise
+            raise LostRows(
+                f"A part of the hour {plan.hour} is missing or damaged, and the raw files of some rows "
+                f"are gone ({min(needed, default='unknown')}). The hour is left as it is. Restore "
+                f"{self._pipeline.dataset.folder} from a backup, or extract that hour again."
+            ) from None
+
+    def _surviving(
+        self, parts: Sequence[Part], column: str, replaced: set[str]
+    ) -> Iterator[tuple[Part, pa.Table]]:
+        gone = pa.array(replaced, pa.string())
+        for part, path in zip(parts, self._pipeline.view.files(parts), strict=True):
+            with pq.ParquetFile(path) as file:
+                table = file.read()
+            table = table.filter(pc.invert(pc.is_in(table[column], gone)))
+            if table.num_rows:
+                self.carried.update(_count(table[column]))
+                yield part, table
+
+    def _write_rejects(self, table: pa.Table) -> None:
+        self.rejected.update(_count(table["source_file"]))
+        self._rejects.append(self._pipeline.dataset.write_part(self.plan.hour, table, REJECTS, rejects=True))
+
+    def _flush(self) -> None:
+        if not self._pending:
+            return
+        frame = self._pending[0] if len(self._pending) == 1 else merge(self._pending).in_order()
+        self._pending = []
+        frame.put_hidden(
+            HOUR, pa.repeat(pa.scalar(hour_start(self.plan.hour), arrow_type(TIMESTAMP)), len(frame))
+        )
+        schema = {name: frame.schema[name] for name in self._pipeline.order(frame.schema)}
+        self._parts.append(
+            self._pipeline.dataset.write_part(self.plan.hour, frame.filled(list(schema)), schema)
+        )
+
+
+def empty_rows(columns: dict[str, str]) -> pa.Table:
+    return arrow_schema({**columns, FILE: TEXT, LINE: BIGINT}).empty_table()
+
+
+def _count(paths: pa.ChunkedArray) -> dict[str, int]:
+    return {each["values"]: each["counts"] for each in pc.value_counts(paths).to_pylist()}

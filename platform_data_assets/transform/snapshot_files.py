@@ -1,0 +1,121 @@
+"""Finds and reads the Parquet parts that make one site's snapshot of one entity."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from platform_data_assets.config.transformer import TransformerMapping
+from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.storage import raw_paths
+from platform_data_assets.storage.backend import NotFound
+from platform_data_assets.storage.documents import fingerprint
+from platform_data_assets.storage.parts import ROW_GROUP_ROWS
+from platform_data_assets.storage.raw import Ledger, RawFile, RawFiles
+from platform_data_assets.storage.schema import (
+    TEXT,
+    Schema,
+    arrow_schema,
+    conform,
+    normalise,
+    safe_column,
+    schema_of,
+    type_of,
+    union,
+)
+from platform_data_assets.transform.patterns import input_for
+
+SITE = "siteLuid"
+NO_SITE = "tenant"
+"""Stands for the site of a snapshot whose path names none."""
+
+
+class Incomplete(PlatformDataError):
+    """A snapshot lacks a part, so using it would give a short table."""
+
+
+@dataclass
+class Snapshot:
+    entity: str
+    site: str
+    hour: str
+    files: dict[str, RawFile] = field(default_factory=dict)
+    missing: set[str] = field(default_factory=set)
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint({path: file.version for path, file in self.files.items()})
+
+    @property
+    def pruned(self) -> bool:
+        return any(file.pruned for file in self.files.values())
+
+    def read(self, raw: RawFiles) -> tuple[Schema, Iterator[pa.Table]]:
+        """The parts, unioned by name, with `siteLuid`. Either this or the iteration may raise Incomplete."""
+        if self.missing:
+            raise self._incomplete(min(self.missing), "was listed but could not be downloaded")
+        opened = {}
+        for path in sorted(self.files):
+            try:
+                opened[path] = pq.ParquetFile(
+                    pa.BufferReader(self._content(raw, path)), coerce_int96_timestamp_unit="us"
+                )
+            except (pa.ArrowException, OSError):
+                raise self._incomplete(path, "is damaged") from None
+        found = (
+            {safe_column(c.name): type_of(c.type) for c in file.schema_arrow} for file in opened.values()
+        )
+        schema = {**union(found), SITE: TEXT}
+        return schema, self._tables(opened, schema)
+
+    def _content(self, raw: RawFiles, path: str) -> bytes:
+        try:
+            with raw.open(path) as file:
+                return file.read()
+        except NotFound:
+            raise self._incomplete(path, "is gone") from None
+
+    def _tables(self, opened: dict[str, pq.ParquetFile], schema: Schema) -> Iterator[pa.Table]:
+        site = pa.scalar(None if self.site == NO_SITE else self.site, pa.string())
+        tables = [arrow_schema(schema).empty_table()]
+        for path, file in opened.items():
+            try:
+                for batch in file.iter_batches(ROW_GROUP_ROWS, use_threads=False):
+                    batch.validate(full=True)
+                    table = pa.Table.from_batches([batch]).rename_columns(
+                        list(map(safe_column, batch.column_names))
+                    )
+                    table = conform(normalise(table), schema_of(table.schema), schema)
+                    tables.append(
+                        table.set_column(list(schema).index(SITE), SITE, pc.coalesce(table[SITE], site))
+                    )
+                    if sum(map(len, tables)) >= ROW_GROUP_ROWS:
+                        yield pa.concat_tables(tables)
+                        tables = tables[:1]
+            except (pa.ArrowException, OSError, UnicodeDecodeError):
+                raise self._incomplete(path, "is damaged") from None
+        yield pa.concat_tables(tables)
+
+    def _incomplete(self, path: str, cause: str) -> Incomplete:
+        return Incomplete(f"The snapshot of site {self.site} for {self.hour} is not used: {path} {cause}.")
+
+
+def snapshots_of(
+    ledger: Ledger, hour: str, mapping: TransformerMapping | None
+) -> dict[tuple[str, str], Snapshot]:
+    """An hour's snapshots by entity and site: those that the mapping takes, or with None all."""
+    found: dict[tuple[str, str], Snapshot] = {}
+    listed = ledger.hour(hour)
+    for path in [*listed.files, *listed.missing]:
+        place = raw_paths.parse(path)
+        if not place.type or (mapping and input_for(mapping.inputs, path) is None):
+            continue
+        key = place.type, place.site or NO_SITE
+        snapshot = found.get(key) or found.setdefault(key, Snapshot(*key, hour))
+        if path in listed.files:
+            snapshot.files[path] = listed.files[path]
+        else:
+            snapshot.missing.add(path)
+    return found
