@@ -1,7 +1,9 @@
 """What surrounds every command's work: the store's session, the log, progress, the summary, the status."""
 
 import logging
+import signal
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -47,6 +49,10 @@ def running(command: str, settings: Settings, *, writes: bool = True, summary: b
     started = time.monotonic()
     run = Run(Store.open(settings))
     with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            # A scheduler's request to stop then ends hyperd and stores the log, as Ctrl-C does.
+            before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+            stack.callback(signal.signal, signal.SIGTERM, before)
         stack.enter_context(console_logging(settings.log_level))
         log_file = stack.enter_context(run_log(command, settings, run.store.backend)) if writes else None
         _record(logging.INFO, f"{command} started", store=run.store.backend.location)

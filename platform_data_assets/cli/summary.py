@@ -80,7 +80,11 @@ def _describe(group: Sequence[Report]) -> str:
     units = [unit for unit in dict.fromkeys([*_LEADING_COUNTS, *counts]) if counts[unit]]
     facts = [counted(counts[unit], unit) for unit in units]
     if failed := len({report.name for report in group if report.errors}):
-        facts.append(click.style("FAILED" if len(group) == 1 else f"{failed} FAILED", fg="red"))
+        facts.append(
+            click.style(
+                "FAILED" if len({report.name for report in group}) == 1 else f"{failed} FAILED", fg="red"
+            )
+        )
     elif any(report.missing for report in group):
         facts.append(click.style("incomplete", fg="yellow"))
     return ", ".join(facts) or ("no rows" if any(report.changed for report in group) else "nothing new")

@@ -39,6 +39,8 @@ class Project:
             except ConfigError as error:
                 faults.extend(str(error).splitlines())
         _refuse(faults)
+        for job in project.ingestion_jobs:
+            job.check_endpoints(project.endpoints)
         _refuse(cross_check(project.transformers, project.ingestion_jobs, project.models, project.loaders))
         return project
 
@@ -98,6 +100,9 @@ class Project:
         """A shipped model is left out when the user's own mappings do not build the events that it reads."""
         built = {each.table() for each in self.transformers}
         models = _read_all(ModelMapping, mapping_files(self.mappings_dir, "models"))
+        for model in models:
+            for module in model.custom_modules:
+                model.sql_path(module, self.mappings_dir)
         return [model for model in models if not is_shipped(model) or model.source_table in built]
 
     @cached_property

@@ -1,0 +1,90 @@
+"""The course of the demo: build, show, and perhaps serve the UI."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from platform_data_assets import hours
+from platform_data_assets.cli import demo_world, stages
+from platform_data_assets.cli.running import running
+from platform_data_assets.config.settings import ENV_PREFIX, Settings
+from platform_data_assets.models.recipes import RECIPES
+from platform_data_assets.query.output import write_table
+from platform_data_assets.query.session import open_session
+from platform_data_assets.sandbox.roster import write_roster
+from platform_data_assets.sandbox.server import Sandbox
+from platform_data_assets.sandbox.tableau_site import TableauSite
+from platform_data_assets.storage.store import Store
+
+_TOP_ROWS = 3
+
+
+def run_demo(given: Path, hours_to_build: int, ui_port: int | None) -> None:
+    folder, end = given.expanduser().resolve(), hours.floor_hour(hours.now())
+    demo_world.claim_folder(folder)
+    click.secho("All data in this demo is made up. Nothing leaves this machine.\n", bold=True)
+    with (
+        demo_world.isolated_in(folder),
+        Sandbox(demo_world.demo_tenant(end)) as sandbox,
+        TableauSite() as site,
+    ):
+        values: dict[str, Any] = {
+            "storage_path": folder,
+            "mappings_dir": demo_world.copy_mappings(folder),
+            "api_url": sandbox.url,
+            "pat_secret_ref": sandbox.pat_secret,
+            **site.settings,
+        }
+        _describe(folder, sandbox.url, site.url, end, ui_port)
+        emails = [user["email"] for user in sandbox.tenant.user_records]
+        write_roster(folder, emails)
+        settings = Settings(**values, start_time=end - hours_to_build * hours.HOUR)
+        project = stages.checked_project(settings)
+        with running("demo", settings) as run:
+            stages.run_everything(run, project)
+        _show_answers(run.store)
+        _show_next_steps(given, folder, site)
+        if ui_port:
+            _serve(values | {"partitions_start": (end - timedelta(demo_world.DAYS)).date()}, folder, ui_port)
+
+
+def _describe(folder: Path, api_url: str, tableau_url: str, end: datetime, ui_port: int | None) -> None:
+    facts = {
+        "api_url": api_url,
+        "tableau_url": tableau_url,
+        "ui_url": ui_port and f"http://127.0.0.1:{ui_port}",
+        "end": end.isoformat(),
+        "pid": os.getpid(),
+    }
+    (folder / demo_world.MARKER).write_text(json.dumps(facts, indent=2), encoding="utf-8")
+
+
+def _show_answers(store: Store) -> None:
+    with open_session(store) as session:
+        for recipe in RECIPES:
+            click.secho(f"\n{recipe.title}", bold=True)
+            result = session.run(f"{recipe.sql}\nLIMIT {_TOP_ROWS}")
+            write_table(result.columns, result.rows, sys.stdout)
+
+
+def _show_next_steps(given: Path, folder: Path, site: TableauSite) -> None:
+    path = subprocess.list2cmdline([str(given)]) if os.name == "nt" else shlex.quote(str(given))
+    click.echo(f"\nOpen in Tableau: {folder / 'loader' / 'platform_data_bundle.hyper'}")
+    click.echo(f"Published to a made-up Tableau site: {', '.join(each.name for each in site.data_sources)}")
+    click.echo("The rejected line and roster rows are there on purpose. Look around:")
+    for command in ("status", "query --list-tables", 'query "SELECT dataset, reason FROM rejects.all"'):
+        click.echo(f"  platform-data {command} --storage-path {path}")
+
+
+def _serve(values: dict[str, Any], folder: Path, port: int) -> None:
+    from platform_data_assets.defs.ui import serve
+
+    environment = {f"{ENV_PREFIX}{name.upper()}": str(value) for name, value in values.items()}
+    serve(environment | {"DAGSTER_HOME": str(folder / ".dagster")}, port)

@@ -1,0 +1,64 @@
+"""What `check` tries. Each probe says what it found, or raises, and none writes."""
+
+import os
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from platform_data_assets.config.project import Project
+from platform_data_assets.config.project_checks import destinations
+from platform_data_assets.config.settings import Settings
+from platform_data_assets.errors import PlatformDataError, StorageError
+from platform_data_assets.extract.extractor import Extractor
+from platform_data_assets.ingest.check import check_endpoint
+from platform_data_assets.load.publish.check import check_destination
+from platform_data_assets.storage.local import LocalBackend
+from platform_data_assets.storage.store import Store
+
+
+def mappings(project: Project) -> str:
+    counts = {
+        "transformer": project.transformers,
+        "ingestion": project.ingestion_jobs,
+        "model": project.models,
+        "loader": project.loaders,
+    }
+    return (
+        f"{', '.join(f'{len(found)} {kind}' for kind, found in counts.items())}, from {project.mappings_dir}"
+    )
+
+
+def connections(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
+    settings = project.settings
+    yield "Store", partial(_store, settings)
+    yield "Cloud Manager", partial(_cloud_manager, project)
+    for name in project.endpoints.endpoints:
+        yield f"Endpoint {name}", partial(check_endpoint, project.endpoints, name)
+    for loader in project.loaders:
+        if isinstance(loader.target, PostgresTarget):
+            yield f"Target of {loader.load_name}", partial(_postgres, loader.target)
+    for loader, found in destinations(project.loaders, settings):
+        yield f"Destination of {loader.load_name}", partial(check_destination, found, loader.file_path)
+
+
+def _store(settings: Settings) -> str:
+    store = Store.open(settings)
+    if isinstance(store.backend, LocalBackend):
+        root = store.backend.root
+        nearest = next(folder for folder in (root, *root.parents) if folder.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise StorageError(
+                f"{nearest} is not a folder that you may write to. Choose another --storage-path."
+            )
+    tenant = store.tenant()
+    return f"{store.backend.location}, {f'of tenant {tenant}' if tenant else 'which the first run starts'}"
+
+
+def _cloud_manager(project: Project) -> str:
+    notes: list[str] = []
+    for settings in project.extractions:
+        with Extractor(Store.open(settings), settings) as extractor:
+            report = extractor.check()
+        if faults := report.errors + report.missing:
+            raise PlatformDataError("\n".join(faults))
+        notes += report.notices + report.warnings
+    return " ".join(dict.fromkeys(notes))

@@ -1,0 +1,30 @@
+"""`platform-data transform`"""
+
+import click
+
+from platform_data_assets.cli.options import EPILOG, with_settings
+from platform_data_assets.cli.running import running
+from platform_data_assets.config.settings import Settings
+
+
+@click.command(epilog=EPILOG)
+@click.option(
+    "--mapping",
+    "named",
+    metavar="FILE",
+    multiple=True,
+    help="A transformer mapping; give it again for more.  [default: all in the mappings folder]",
+)
+@click.argument("more", metavar="[FILE]...", nargs=-1)
+@with_settings("output")
+def command(settings: Settings, named: tuple[str, ...], more: tuple[str, ...]) -> None:
+    """Turn the raw files in extract/ into tables in transform/.
+
+    Only the hours whose files or mapping changed are built. Bad lines go to rejects/.
+    """
+    from platform_data_assets.cli import stages
+    from platform_data_assets.config.project import Project
+
+    mappings = Project(settings).chosen_transformers([*named, *more])
+    with running("transform", settings) as run:
+        stages.transform(run, mappings, settings.output)
