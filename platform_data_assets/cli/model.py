@@ -1,6 +1,5 @@
 """`platform-data model`: run one model, or destroy its tables."""
 
-
 import click
 
 from platform_data_assets.cli.options import EPILOG, with_settings

@@ -6,11 +6,14 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from platform_data_assets.config.fields import CommaList
+from platform_data_assets.config.file_format import FormatOptions
 from platform_data_assets.config.yaml_file import Model, WrongKey
 
 Cleanup = Literal["all", "debug", "trace"]
 Period = Literal["day", "month", "all"]
 ColumnType = Literal["text", "bigint", "double", "bool", "timestamp"]
+
+_INGESTION_ONLY = {"column_mapping", "date_format", "timestamp_format", "thousands_separator", "infer_schema"}
 
 
 def _check_sql_name(value: str) -> str:
@@ -31,8 +34,7 @@ class ModelSource(Model):
     dataset: str | None = None
     """A table of the store, `<schema>.<table>`."""
     format: Literal["auto", "enriched_tsv"] = "auto"
-    delimiter: str | None = Field(default=None, min_length=1, max_length=1)
-    encoding: str | None = None
+    format_properties: FormatOptions = Field(default_factory=FormatOptions)
 
     @model_validator(mode="after")
     def _one_input(self) -> Self:
@@ -40,6 +42,10 @@ class ModelSource(Model):
             raise WrongKey(["dataset"], "give either path or dataset, not both.")
         if self.path and self.type == "tableau":
             raise WrongKey(["path"], "a tableau source reads a log pipeline: name it with `dataset`.")
+        for key in sorted(self.format_properties.model_fields_set & _INGESTION_ONLY):
+            raise WrongKey(
+                ["format_properties", key], "only an ingestion job takes this. Model that job's `dataset`."
+            )
         return self
 
 

@@ -133,8 +133,7 @@ class Batch:
         self._rows[module] = self.workspace.count(rows)
 
     def _users(self) -> None:
-        stored = self.workspace.stored(self.table("sessions"), self.source.sessions_to_read(self))
-        self.workspace.view("sessions", stored)
+        self.workspace.view("sessions", self.workspace.stored(self.table("sessions")))
         self._compute("users")
         self._publish("users", self.among(_USER_IDS, self.source.layouts["users"].key), None)
 

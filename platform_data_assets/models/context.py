@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from platform_data_assets.models import steps
 from platform_data_assets.models.state import ModelStore
 from platform_data_assets.report import Report
 from platform_data_assets.storage.view import DatasetView
@@ -31,7 +30,7 @@ class Context:
         # Imported here, so that a run with nothing new never loads DuckDB.
         from platform_data_assets.models.workspace import open_workspace
 
-        return self._stack.enter_context(open_workspace(self.store.backend, steps.variables(self.mapping)))
+        return self._stack.enter_context(open_workspace(self.store.backend, self.mapping))
 
     def find(self, table: str) -> DatasetView | None:
         """A table of the store, if it has any columns."""

@@ -48,9 +48,5 @@ class Source(ABC):
     def stage(self, batch: "Batch", names: list[str]) -> Scope:
         """Make `base_events` and `base_scope` for the base module, and advance `batch.progress`."""
 
-    def sessions_to_read(self, batch: "Batch") -> set[str] | None:
-        """The partitions of `sessions` in which the staged users have rows; None if that is not known."""
-        return None
-
     def complete(self, batch: "Batch", scope: Scope) -> None:  # noqa: B027
         """Advance the manifests, after every module has run."""

@@ -31,6 +31,10 @@ def read(name: str) -> str:
     return (SQL / f"{name}.sql").read_text(encoding="utf-8")
 
 
+def macros(source: str) -> str:
+    return read("macros") + (read("snowplow/macros") if source == "snowplow" else "")
+
+
 def numbered(source: str, module: str) -> dict[str, str]:
     """The steps of a module in order: the table that each makes, and its query."""
     paths = sorted((SQL / source / module).glob("[0-9]*.sql"))

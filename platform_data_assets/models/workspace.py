@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from platform_data_assets.config.model import ModelMapping
 from platform_data_assets.errors import PlatformDataError, StorageError
 from platform_data_assets.models import steps
 from platform_data_assets.models.periods import NAME_LENGTH, UNDATED, WHOLE
@@ -21,11 +22,11 @@ _MEMORY_LIMIT = "900MB"
 
 
 @contextmanager
-def open_workspace(backend: Backend, variables: steps.Variables) -> Iterator["Workspace"]:
+def open_workspace(backend: Backend, mapping: ModelMapping) -> Iterator["Workspace"]:
     with connect(backend, _MEMORY_LIMIT) as connection:
         workspace = Workspace(connection)
-        workspace.set(variables)
-        connection.execute(f"SET preserve_insertion_order = false; {steps.read('macros')}")
+        workspace.set(steps.variables(mapping))
+        connection.execute(f"SET preserve_insertion_order = false; {steps.macros(mapping.source.type)}")
         try:
             yield workspace
         except duckdb.OutOfMemoryException as error:

@@ -1,0 +1,156 @@
+"""Finds the sessions that new, changed and removed events touch, and keeps the three manifests."""
+
+from collections.abc import Iterator
+from datetime import date, datetime
+from typing import TYPE_CHECKING, ClassVar
+
+from platform_data_assets.config.model import EVENTS
+from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.models import periods, steps
+from platform_data_assets.models.snowplow import columns
+from platform_data_assets.models.snowplow.intake import take_in
+from platform_data_assets.models.source import Progress, Scope, Source
+from platform_data_assets.models.table import BUILT, Layout, Table
+from platform_data_assets.storage.schema import Schema
+
+if TYPE_CHECKING:
+    from platform_data_assets.models.batch import Batch
+
+_BATCH_ROWS = 200_000
+_KEYS = "base_event_keys"
+_KEYS_LAYOUT = Layout(("row_key",), "collector_day", "day")
+_NEWEST = "newest"
+_TOTALS = ("start_tstamp", "end_tstamp", "engaged_time_in_s", "domain_userid", "network_userid")
+_SESSION = (*_TOTALS, "absolute_time_in_s", "domain_sessionid", "domain_sessionidx")
+_PAGES = ("page_views", "first_page_url", "last_page_url")
+_PAGE_VIEW = (
+    *("event_id", "collector_tstamp", "dvce_created_tstamp", "derived_tstamp", "page_url"),
+    *("page_view_in_session_index", "page_views_in_session"),
+)
+
+
+def _in_scope(column: str, key: str) -> str:
+    return f"key_of(stored.{column}::TEXT) IN (SELECT {key} FROM base_scope WHERE {key} IS NOT NULL)"
+
+
+class SnowplowSource(Source):
+    """Progress is the version of each day of `base_events`, and the newest time of collection."""
+
+    layouts: ClassVar = {
+        "base": Layout(("event_id",), "collector_tstamp", "day", columns.NOT_NULL),
+        "page_views": Layout(("page_view_id",), "start_tstamp", "day", (*_SESSION, *_PAGE_VIEW)),
+        "sessions": Layout(("domain_sessionid",), "start_tstamp", "day", (*_SESSION, *_PAGES)),
+        "users": Layout(("domain_userid",), "start_tstamp", "month", (*_TOTALS, *_PAGES, "sessions")),
+    }
+    deduplicated: ClassVar = {"base": "base_deduplicated", "page_views": "pv_deduplicated"}
+    logs_idle_runs = True
+
+    def look(self) -> None:
+        take_in(self.context)
+        self._events = Table(self.context.model.dataset(EVENTS))
+        for flag, entity in columns.ENRICHMENTS.items():
+            if (
+                getattr(self.mapping, flag)
+                and self._events.names
+                and f"{flag}_contexts" not in self._events.schema
+            ):
+                message = (
+                    f"the events have no column {columns.context_column(entity)}_0_0 or derived_contexts. "
+                    "Export it, or set this to false."
+                )
+                raise PlatformDataError(self.mapping.describe([flag], message))
+
+    def pending(self, progress: Progress) -> Iterator[list[str]]:
+        days = {day: self._events.view.summaries[day] for day in self._events.names}
+        rows = {day: summary.rows for day, summary in days.items() if progress.get(day) != summary.version}
+        gone = progress.keys() - days.keys() - {_NEWEST}
+        return periods.batches({*rows, *gone}, rows, self.mapping.update_cadence_days, _BATCH_ROWS)
+
+    def stage(self, batch: "Batch", names: list[str]) -> Scope:
+        workspace = batch.workspace
+        self._find_changes(batch, names)
+        self._widen_scope(batch, names)
+        self._note_arrivals(batch)
+        for day in names:
+            batch.progress.pop(day, None)
+        batch.progress |= {
+            day: self._events.view.summaries[day].version for day in self._events.names & {*names}
+        }
+        workspace.view(
+            EVENTS, workspace.stored(self._events, self._days(batch, "collector_day"), self._schema())
+        )
+        keys = {"event_id": "event_key", "page_view_id": "page_view_key", "domain_sessionid": "session_key"}
+        by_column = {column: _in_scope(column, key) for column, key in keys.items()}
+        return Scope(by_column["domain_sessionid"], self._days(batch, "derived_day"), by_column)
+
+    def _schema(self) -> Schema:
+        """Columns that only a person or a custom module could want are read only for them."""
+        wanted = any(each.table == "events_staged" for m in self.mapping.custom_modules for each in m.reads)
+        if wanted or self.mapping.cleanup_mode.base != "all":
+            return columns.TYPES | self._events.schema | columns.MODELLED
+        return columns.MODELLED
+
+    @staticmethod
+    def _days(batch: "Batch", column: str) -> list[str]:
+        return batch.workspace.values(f"SELECT DISTINCT {column}::TEXT FROM base_scope")
+
+    def _find_changes(self, batch: "Batch", days: list[str]) -> None:
+        workspace, keys = batch.workspace, batch.table(_KEYS)
+        workspace.view(EVENTS, workspace.stored(self._events, days, columns.MODELLED))
+        workspace.create("base_keys", steps.read("snowplow/keys"))
+        before = workspace.stored(keys, days) if keys.schema else "FROM base_keys LIMIT 0"
+        workspace.create("base_added", f"FROM base_keys ANTI JOIN ({before}) USING (row_key)")
+        workspace.create("base_removed", f"FROM ({before}) ANTI JOIN base_keys USING (row_key)")
+        workspace.save("base_keys", keys, _KEYS_LAYOUT, dict.fromkeys(days, BUILT))
+
+    def _widen_scope(self, batch: "Batch", days: list[str]) -> None:
+        """Add the events that are linked to the changed ones, until there are no more."""
+        workspace, keys = batch.workspace, batch.table(_KEYS)
+        workspace.create("base_scope", "FROM base_added UNION ALL FROM base_removed")
+        workspace.view("other_days", workspace.stored(keys, keys.names - set(days)))
+
+        def grows(candidates: str) -> bool:
+            linked = f"WITH candidates AS (FROM {candidates}) {steps.read('snowplow/linked')}"
+            new = f"FROM ({linked}) ANTI JOIN base_scope USING (row_key)"
+            return bool(workspace.values(f"INSERT INTO base_scope {new}")[0])
+
+        # The batch's own days are in memory, so they are exhausted before the others are searched.
+        while grows("base_keys") or grows("other_days"):
+            pass
+
+    def _note_arrivals(self, batch: "Batch") -> None:
+        """However far behind an event arrives, it is processed. The two lookbacks only say when to tell."""
+        workspace, mapping = batch.workspace, self.mapping
+        added = f"FROM {EVENTS} SEMI JOIN base_added USING (row_key)"
+        newest = datetime.fromisoformat(batch.progress.get(_NEWEST, date.min.isoformat()))
+        behind = f"TIMESTAMP '{newest}' - collector_tstamp"
+        latest, out_of_order, ancient = workspace.rows(
+            f"SELECT max(collector_tstamp), count(*) FILTER ({behind} > to_hours({mapping.lookback_window_hours})), "
+            f"count(*) FILTER ({behind} > to_days({mapping.session_lookback_days})) {added}"
+        )[0]
+        batch.progress[_NEWEST] = max(newest, latest or newest).isoformat()
+        batch.counts["out_of_order_events"] += out_of_order
+        if ancient:
+            self.context.report.warn(
+                "Some new events are more than session_lookback_days older than the newest. They were "
+                "modelled all the same; set start_date to leave such events out."
+            )
+
+    def complete(self, batch: "Batch", scope: Scope) -> None:
+        workspace, collected = batch.workspace, self._days(batch, "collector_day")
+        late, too_long = workspace.rows(steps.read("snowplow/counts"))[0]
+        batch.counts.update(late_events=late, long_session_events=too_long)
+        manifests = (
+            ("base_event_id_manifest", "event_id", "collector_tstamp", "events_this_run", "event_key"),
+            ("base_session_id_manifest", "session_id", "min_tstamp", "base_run_manifest", "session_key"),
+        )
+        for name, column, time, rows, key in manifests:
+            workspace.view(f"{name}_new", f"SELECT {column}, {time} FROM {rows}")
+            layout = Layout((column,), time, "day")
+            workspace.upsert(
+                name, f"{name}_new", batch.table(name), layout, _in_scope(column, key), collected
+            )
+        name, users = "users_manifest", self.layouts["users"]
+        workspace.view(f"{name}_new", "SELECT domain_userid, start_tstamp FROM users_this_run")
+        staged = batch.among("sessions_userid_manifest_staged", users.key)
+        workspace.upsert(name, f"{name}_new", batch.table(name), users, staged)

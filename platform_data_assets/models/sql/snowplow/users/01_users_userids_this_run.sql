@@ -1,0 +1,2 @@
+SELECT domain_userid, start_tstamp
+FROM sessions_userid_manifest_staged
