@@ -35,7 +35,7 @@ def _stamp(moment: datetime) -> str:
 
 def _address(kind: Kind, site: Site) -> str:
     resource = _RESOURCES[kind][0]
-    return resource if site == TENANT else f"sites/{quote(site.id, safe='')}/{resource}"
+    return resource if site == TENANT else f"sites/{quote(site.luid, safe='')}/{resource}"
 
 
 def _items(body: Mapping[str, Any], key: str) -> list[dict[str, Any]]:

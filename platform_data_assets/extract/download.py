@@ -9,14 +9,16 @@ import threading
 from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain
+from pathlib import Path
 from urllib.parse import quote, urljoin
 
 import httpcore
 import httpx
 
 from platform_data_assets.extract import network
+from platform_data_assets.extract.etags import Etags
 from platform_data_assets.extract.failures import Patience, Unavailable, connection_failure, retry_after
-from platform_data_assets.extract.integrity import damage
+from platform_data_assets.extract.integrity import damage, md5_of
 from platform_data_assets.storage.backend import Backend
 from platform_data_assets.storage.local import disk_error
 from platform_data_assets.storage.raw_paths import Kind
@@ -59,14 +61,11 @@ class _Connection:
         return self.pool.handle_request(request)
 
 
-def _header(reply: httpcore.Response, name: bytes) -> str | None:
-    return next((value.decode("latin-1") for key, value in reply.headers if key.lower() == name), None)
-
-
 class Downloader:
     def __init__(self, backend: Backend, patience: Patience, timeout: float) -> None:
         self._backend, self._patience, self._timeout = backend, patience, timeout
         self._connections: dict[tuple[int, str], _Connection] = {}
+        self._etags = Etags()
 
     def close(self) -> None:
         while self._connections:
@@ -77,14 +76,15 @@ class Downloader:
         try:
             for _ in range(_MOST_REDIRECTS + 1):
                 with closing(self._get(url)) as reply:
+                    headers = {name.lower(): value for name, value in reply.headers}
                     if reply.status == 200:
-                        return self._store(kind, key, reply.iter_stream())
-                    if reply.status not in _REDIRECTS or not (location := _header(reply, b"location")):
+                        return self._store(kind, key, reply.iter_stream(), self._etags.promised(headers))
+                    if reply.status not in _REDIRECTS or b"location" not in headers:
                         # An address that has expired gives 400 or 403, and is signed again.
                         retry = True if reply.status in (400, 401, 403) else None
-                        wait = retry_after(_header(reply, b"retry-after"))
+                        wait = retry_after(headers.get(b"retry-after", b"").decode("latin-1"))
                         return Unavailable(f"HTTP {reply.status}", reply.status, retry=retry, wait=wait)
-                    url = urljoin(url, location)
+                    url = urljoin(url, headers[b"location"].decode("latin-1"))
         except _NETWORK_ERRORS as error:
             return connection_failure(error)
         except (httpx.InvalidURL, httpcore.LocalProtocolError):
@@ -99,21 +99,23 @@ class Downloader:
             self._connections[slot] = _Connection(found[1], self._timeout)
         return self._connections[slot].get(found[2])
 
-    def _store(self, kind: Kind, key: str, chunks: Iterator[bytes]) -> int | Unavailable:
+    def _store(self, kind: Kind, key: str, chunks: Iterator[bytes], md5: str | None) -> int | Unavailable:
         head: list[bytes] = []
         size = 0
         for chunk in chunks:
             head.append(chunk)
             size += len(chunk)
             if size > _LARGEST_IN_MEMORY:
-                return self._store_large(kind, key, chain(head, chunks))
+                return self._store_large(kind, key, chain(head, chunks), md5)
         content = b"".join(head)
-        if fault := damage(kind, content):
+        if fault := self._fault(kind, content, md5):
             return Unavailable(fault)
         self._backend.write(key, content, durable=False)
         return size
 
-    def _store_large(self, kind: Kind, key: str, chunks: Iterator[bytes]) -> int | Unavailable:
+    def _store_large(
+        self, kind: Kind, key: str, chunks: Iterator[bytes], md5: str | None
+    ) -> int | Unavailable:
         try:
             path = self._backend.scratch.file()
             try:
@@ -122,7 +124,7 @@ class Downloader:
                         self._patience.sleep(0)
                         file.write(chunk)
                     size = file.tell()
-                if fault := damage(kind, path):
+                if fault := self._fault(kind, path, md5):
                     return Unavailable(fault)
                 self._backend.put_file(key, path, durable=False)
                 return size
@@ -130,3 +132,10 @@ class Downloader:
                 path.unlink(missing_ok=True)
         except OSError as error:
             raise disk_error(error, self._backend.scratch.root) from None
+
+    def _fault(self, kind: Kind, file: bytes | Path, md5: str | None) -> str | None:
+        if fault := damage(kind, file):
+            return fault
+        if md5 and not self._etags.accept(md5, md5_of(file)):
+            return "the content does not match its checksum"
+        return None

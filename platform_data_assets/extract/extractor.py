@@ -61,18 +61,18 @@ class Extractor:
         self._held.close()
 
     def activity_log(self, window: Window | None = None) -> ExtractReport:
-        return self._pass("activity_log", window, fetch=True)
+        return self._fetch("activity_log", window)
 
     def snapshots(self, window: Window | None = None) -> ExtractReport:
-        return self._pass("snapshots", window, fetch=True)
+        return self._fetch("snapshots", window)
 
     def pending_logs(self) -> list[str]:
         """The paths that `activity_log()` would take in. Fetches nothing."""
-        return self._pass("activity_log", None, fetch=False).wanted
+        return self._look("activity_log")
 
     def pending_snapshots(self) -> list[str]:
         """The paths of the lookback that `snapshots()` would take in. Fetches nothing."""
-        return self._pass("snapshots", None, fetch=False).wanted
+        return self._look("snapshots")
 
     def reference(self) -> Report:
         report = Report("extract/reference")
@@ -136,22 +136,33 @@ class Extractor:
                     report.fail(f"Cannot list the {kind.replace('_', ' ')} of {site.label}: {failure}.")
         return report
 
-    def _pass(self, kind: Kind, window: Window | None, *, fetch: bool) -> ExtractReport:
-        report, settings = ExtractReport(f"extract/{kind}"), self._settings
-        if kind not in settings.kinds or not (scopes.wants_sites(settings) or self._wants_tenant(kind)):
-            return report
-        window = window or self._explicit()
-        fetcher = self._connect(writing=True)
+    def _fetch(self, kind: Kind, window: Window | None) -> ExtractReport:
+        report, window = ExtractReport(f"extract/{kind}"), window or self._explicit()
+        if sites := self._begin(kind, report):
+            self._pass(kind, report).run(sites, window)
+        return report
+
+    def _look(self, kind: Kind) -> list[str]:
+        report, window = ExtractReport(f"extract/{kind}"), self._explicit()
+        sites = self._begin(kind, report)
+        return self._pass(kind, report).look(sites, window) if sites else []
+
+    def _begin(self, kind: Kind, report: Report) -> list[Site]:
+        """The sites to ask. If the settings rule this kind out there are none, and no request is made."""
+        if kind not in self._settings.kinds:
+            return []
+        if not scopes.wants_sites(self._settings) and not self._wants_tenant(kind):
+            return []
+        self._connect(writing=True)
         if not (sites := self._scopes(kind, report)):
             report.warn("The tenant has no active site.")
-            return report
-        work = (
-            SnapshotPass(self._raw, fetcher, settings, report, self._keep_all)
-            if kind == "snapshots"
-            else LogPass(self._raw, fetcher, settings, report)
-        )
-        (work.run if fetch else work.look)(sites, window)
-        return report
+        return sites
+
+    def _pass(self, kind: Kind, report: ExtractReport) -> LogPass | SnapshotPass:
+        fetcher = self._connect(writing=True)
+        if kind == "snapshots":
+            return SnapshotPass(self._raw, fetcher, self._settings, report, self._keep_all)
+        return LogPass(self._raw, fetcher, self._settings, report)
 
     def _explicit(self) -> Window | None:
         if not (start := self._settings.start_time):

@@ -1,13 +1,14 @@
 """Whether a raw file is whole, as far as its format can tell."""
 
 import gzip
+import hashlib
 import io
 import zlib
 from pathlib import Path
 
 from platform_data_assets.storage.raw_paths import Kind
 
-GZIP = b"\x1f\x8b"
+_GZIP = b"\x1f\x8b"
 _BLOCK = 1 << 20
 # Past this a file is stored unchecked: its reader refuses one that expands without end.
 _LARGEST_CHECKED = 256 << 20
@@ -18,7 +19,7 @@ def damage(kind: Kind, file: bytes | Path) -> str | None:
     if kind == "snapshots":
         return _parquet_damage(file)
     with io.BytesIO(file) if isinstance(file, bytes) else file.open("rb") as stream:
-        if stream.read(2) != GZIP:
+        if stream.read(2) != _GZIP:
             return None
         stream.seek(0)
         try:
@@ -28,6 +29,16 @@ def damage(kind: Kind, file: bytes | Path) -> str | None:
         except (OSError, EOFError, zlib.error):
             return "the gzip file is cut off or damaged"
     return None
+
+
+def md5_of(file: bytes | Path) -> str:
+    digest = hashlib.md5(usedforsecurity=False)
+    if isinstance(file, bytes):
+        digest.update(file)
+    else:
+        with file.open("rb") as stream:
+            hashlib.file_digest(stream, lambda: digest)
+    return digest.hexdigest()
 
 
 def _parquet_damage(file: bytes | Path) -> str | None:

@@ -16,9 +16,8 @@ class LogPlan:
     resumes: datetime | None = None
     """Where the store left off, if that decided the start."""
     sweeps: bool = False
-    unbroken: bool = True
-    """Every span so far has been listed and taken in."""
     failed: bool = False
+    """A day could not be listed, so the mark goes no further."""
     oldest_hour: str | None = None
     """Of the files listed."""
 
@@ -28,7 +27,7 @@ class LogPlan:
 
     def expired(self, now: datetime) -> list[str] | None:
         """The first and last hour that passed out of Tableau's keeping since the store left off."""
-        if self.resumes is None or not self.unbroken:
+        if self.resumes is None or self.failed:
             return None
         end = floor_hour(min(self.window.end, now - SHORTEST_KEPT))
         if self.oldest_hour:
@@ -40,7 +39,9 @@ def resume(
     site: Site, mark: Mark, stored_until: datetime | None, lookback: timedelta, end: datetime
 ) -> LogPlan:
     """Start before the site's mark. With none, as in an adopted tree, go by the store's newest hour."""
-    resumes = mark.time or stored_until
+    if stored_until and not mark.through:
+        mark.through = min(stored_until, end).isoformat()
+    resumes = mark.time
     start = min(resumes or end, end) - lookback
     if sweeps := mark.sweep_is_due(end):
         start = min(start, end - SHORTEST_KEPT)

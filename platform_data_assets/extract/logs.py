@@ -45,8 +45,8 @@ class LogPass:
         intake.settle(earlier)
         self._conclude(plans, explicit=window is not None)
 
-    def look(self, sites: list[Site], window: Window | None) -> None:
-        """List only. The marks pass over what the store already has, and stop before what it lacks."""
+    def look(self, sites: list[Site], window: Window | None) -> list[str]:
+        """The paths that `run` would take in."""
         plans = self._plan(sites, window)
         wanted = {
             path
@@ -55,14 +55,11 @@ class LogPass:
         }
         for day in ahead((self._list(plans, day) for day in log_plan.days(plans)), 2):
             batch = self._sort(day)
-            lacking = {*batch.to_fetch, *batch.found}
-            wanted |= lacking
-            self._count(day, lacking)
-        self._report.wanted = sorted(wanted)
-        self._coverage.save()
+            wanted.update(batch.to_fetch, batch.found)
+        return sorted(wanted)
 
     def _plan(self, sites: list[Site], window: Window | None) -> list[LogPlan]:
-        marks = {site: self._coverage.of(site.id, site.content_url) for site in sites}
+        marks = {site: self._coverage.of(site.luid, site.content_url) for site in sites}
         if window:
             return [LogPlan(site, mark, window) for site, mark in marks.items()]
         end = min(self._settings.end_time or self._now, self._now)
@@ -93,7 +90,7 @@ class LogPass:
     def _sort(self, day: list[Listing]) -> Batch:
         return self._intake.sort({plan.site: _listed(listing) for plan, _, listing in day})
 
-    def _count(self, day: list[Listing], lacking: set[str] | None = None) -> None:
+    def _count(self, day: list[Listing]) -> None:
         """Move the marks over a day whose files are all in the ledger, as stored or as missing."""
         for plan, span, listing in day:
             paths = _listed(listing)
@@ -108,12 +105,8 @@ class LogPass:
                 plan.failed = True
             if paths and not plan.oldest_hour:
                 plan.oldest_hour = min(raw_paths.parse(path).hour for path in paths)
-            if lacking is not None and plan.expired(self._now):
-                # A real run has to find this gap, to report it.
-                plan.unbroken = False
-            plan.unbroken &= not failure and not (lacking and lacking.intersection(paths))
             # After an outage the mark waits for the end, when the hours that expired are known.
-            if plan.unbroken and span.start < self._now and not plan.expired(self._now):
+            if not plan.failed and span.start < self._now and not plan.expired(self._now):
                 plan.mark.extend(plan.window.start, min(span.end, self._now))
 
     def _conclude(self, plans: list[LogPlan], *, explicit: bool) -> None:

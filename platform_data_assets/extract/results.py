@@ -16,12 +16,6 @@ class ExtractReport(Report):
 
     incomplete: set[str] = field(default_factory=set)
     """The hours with a missing file, or in which a site could not be listed."""
-    wanted: list[str] = field(default_factory=list)
-    """Of a listing-only pass: the paths that a real one would take in."""
-
-    @property
-    def wanted_hours(self) -> list[str]:
-        return sorted({raw_paths.parse(path).hour for path in self.wanted})
 
     def miss_file(self, path: str, reason: object) -> None:
         self.counts["missing"] += 1

@@ -9,7 +9,7 @@ from platform_data_assets.report import Report
 
 
 class Site(NamedTuple):
-    id: str
+    luid: str
     name: str = ""
     content_url: str = ""
     status: str = "Active"
@@ -27,10 +27,10 @@ class Site(NamedTuple):
     def label(self) -> str:
         if self == TENANT:
             return "the tenant"
-        return f"site {self.content_url} ({self.id})" if self.content_url else f"site {self.id}"
+        return f"site {self.content_url} ({self.luid})" if self.content_url else f"site {self.luid}"
 
     def owns(self, site_in_path: str | None) -> bool:
-        return (site_in_path or TENANT.id).lower() == self.id.lower()
+        return (site_in_path or TENANT.luid).lower() == self.luid.lower()
 
 
 TENANT = Site("tenant")
@@ -53,7 +53,7 @@ def choose_sites(sites: Sequence[Site], settings: ExtractSettings, report: Repor
     chosen: list[Site] = []
     unknown: list[str] = []
     for flag, names, known in (
-        ("--site-ids", settings.site_ids, {site.id: site for site in sites}),
+        ("--site-ids", settings.site_ids, {site.luid: site for site in sites}),
         ("--site-uris", settings.site_uris, {site.content_url: site for site in sites}),
     ):
         by_name = {name.lower(): site for name, site in known.items()}

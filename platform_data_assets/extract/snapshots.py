@@ -56,13 +56,16 @@ class SnapshotPass:
         self._coverage.save()
         self._conclude(window or self._lookback())
 
-    def look(self, sites: list[Site], window: Window | None) -> None:
+    def look(self, sites: list[Site], window: Window | None) -> list[str]:
+        """The paths of the lookback that `run` would take in."""
+        wanted: list[str] = []
         for listed in self._listings(dict.fromkeys(sites, window or self._lookback())):
             batch = self._intake.sort({site: self._first_choice(found) for site, found in listed.items()})
-            self._report.wanted += sorted([*batch.to_fetch, *batch.found])
+            wanted += [*batch.to_fetch, *batch.found]
+        return sorted(wanted)
 
     def _mark(self, site: Site) -> Mark:
-        return self._coverage.of(site.id, site.content_url)
+        return self._coverage.of(site.luid, site.content_url)
 
     def _keeps_all(self, entity: str) -> bool:
         return self._settings.snapshot_selection == "all" or entity in self._keep_all
@@ -106,14 +109,14 @@ class SnapshotPass:
 
     def _oldest_new_hour(self, found: Snapshots, first: str) -> str | None:
         """The oldest hour up to `first` in which the store lacks a part that it may come to need."""
-        wanted: dict[str, set[str]] = {}
+        wanted = []
         for entity, hours in found.items():
             for hour in sorted(hours, reverse=True):
                 if hours[hour] <= self._intake.ledger.hour(hour).files.keys():
                     if not self._keeps_all(entity):
                         break
                 elif hour <= first:
-                    wanted.setdefault(hour, set())
+                    wanted.append(hour)
         return min(wanted, default=None)
 
     def _first_choice(self, found: Snapshots) -> list[str]:

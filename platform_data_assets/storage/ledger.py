@@ -1,12 +1,14 @@
 """The ledger of raw files, which tells later stages what is new without a walk through the store."""
 
+import re
 import time
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from platform_data_assets.storage import raw_paths
-from platform_data_assets.storage.backend import Conflict, Entry
+from platform_data_assets.storage.backend import Backend, Conflict, Entry
 from platform_data_assets.storage.documents import attempts, fingerprint
 from platform_data_assets.storage.manifest import Partition, group_of
 from platform_data_assets.storage.raw_paths import Kind
@@ -15,6 +17,15 @@ from platform_data_assets.storage.view import DatasetView
 
 # Ends the fingerprint of an hour that waits for a file, so that the index alone can name such hours.
 _WAITING = "!"
+_NOT_DELIVERED = re.compile(r"/(\.[^/]*|Thumbs\.db|desktop\.ini|[^/]*\.tmp)$")
+
+
+def stored_files(backend: Backend) -> Iterator[tuple[str, Entry]]:
+    """Every log and snapshot file in the store, with Tableau's path for it."""
+    for entry in backend.walk(raw_paths.ROOT):
+        is_other = entry.key.startswith(f"{raw_paths.REFERENCE}/") or _NOT_DELIVERED.search(entry.key)
+        if not is_other and not raw_paths.is_marker(entry.key):
+            yield raw_paths.path_of(entry.key), entry
 
 
 class RawFile(NamedTuple):
@@ -51,10 +62,10 @@ class RawHour:
 
 
 class Ledger:
-    """The files of one kind, by delivery hour. Get one from `RawFiles.ledger`."""
+    """The files of one kind, by delivery hour. A stage gets one from `RawFiles.ledger`, which adopts."""
 
-    def __init__(self, store: Store, kind: Kind, walk: Callable[[], Iterable[tuple[str, Entry]]]) -> None:
-        self.kind, self._walk = kind, walk
+    def __init__(self, store: Store, kind: Kind) -> None:
+        self.kind = kind
         self.dataset = store.dataset(f"state/raw/{kind}")
         self.view: DatasetView = self.dataset.read()
         self._rebuilt: dict[str, dict[str, dict[str, RawFile]]] = {}
@@ -66,9 +77,13 @@ class Ledger:
 
     @property
     def is_whole(self) -> bool:
-        """False if there is no ledger yet, or it has lost track of a day."""
-        days = {group_of(hour) for hour in self.view.summaries}
-        return self.view.exists and days >= self.view.index.manifests.keys()
+        """False until the store has been scanned once to its end, and after the loss of the index."""
+        return bool(self.view.meta.get("scanned")) and not self.view.needs_repair
+
+    def mark_whole(self) -> None:
+        if not self.is_whole:
+            with suppress(Conflict):
+                self.view = self.dataset.commit(self.view, meta={"scanned": True})
 
     def hour(self, name: str) -> RawHour:
         if not (found := self.view.partition(name)):
@@ -82,7 +97,7 @@ class Ledger:
         """The files of a day whose manifest was damaged, as the store shows them."""
         if day not in self._rebuilt:
             hours: dict[str, dict[str, RawFile]] = {}
-            for path, entry in self._walk():
+            for path, entry in stored_files(self.dataset.backend):
                 place = raw_paths.parse(path)
                 if place.kind == self.kind and group_of(place.hour) == day:
                     hours.setdefault(place.hour, {})[path] = RawFile(entry.size, entry.modified)

@@ -4,14 +4,14 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import BinaryIO
 
 from platform_data_assets.errors import ConfigError
 from platform_data_assets.storage import raw_paths
-from platform_data_assets.storage.backend import Conflict, Entry, NotFound
-from platform_data_assets.storage.ledger import Ledger, RawFile, RawHour
+from platform_data_assets.storage.backend import Entry, NotFound
+from platform_data_assets.storage.ledger import Ledger, RawFile, RawHour, stored_files
 from platform_data_assets.storage.local import LocalBackend
 from platform_data_assets.storage.raw_paths import REFERENCE, ROOT, Kind, Layout
 from platform_data_assets.storage.store import Store
@@ -20,7 +20,6 @@ __all__ = ["RAW_LOCK", "REFERENCE", "Ledger", "RawFile", "RawFiles", "RawHour"]
 
 RAW_LOCK = "the Tableau sign-in and the raw files"
 """Held by whoever fetches or deletes raw files."""
-_NOT_DELIVERED = re.compile(r"(^|/)(\.[^/]*|Thumbs\.db|desktop\.ini|[^/]*\.tmp)$")
 _DAY_FOLDER = re.compile(r".*?/d=[^/]*(?=/)")
 _HOUR_FOLDER = re.compile(r".*?/h=[^/]*(?=/)")
 
@@ -35,15 +34,11 @@ class RawFiles:
 
     def ledger(self, kind: Kind) -> Ledger:
         """The ledger as it is now. A tree that has none, such as another tool's, is adopted first."""
-        ledger = self.ledger_as_stored(kind)
+        ledger = Ledger(self.store, kind)
         if not ledger.is_whole:
             self.scan()
-            return self.ledger_as_stored(kind)
+            return Ledger(self.store, kind)
         return ledger
-
-    def ledger_as_stored(self, kind: Kind) -> Ledger:
-        """For a reader that must not write."""
-        return Ledger(self.store, kind, self.walk)
 
     @cached_property
     def layout(self) -> Layout:
@@ -124,13 +119,6 @@ class RawFiles:
                     found[path] = entry
         return found
 
-    def walk(self) -> Iterator[tuple[str, Entry]]:
-        """Every log and snapshot file in the store, with Tableau's path for it."""
-        for entry in self.store.backend.walk(ROOT):
-            if not entry.key.startswith(f"{REFERENCE}/") and not _NOT_DELIVERED.search(entry.key):
-                if not raw_paths.is_marker(path := raw_paths.path_of(entry.key)):
-                    yield path, entry
-
     def was_replaced(self, known: RawFile, entry: Entry) -> bool:
         # The margin covers a file system that rounds its times.
         slack = self.store.backend.clock_skew + 0.001
@@ -140,14 +128,12 @@ class RawFiles:
         """Walk all of `extract/`, and enter in the ledgers what is new or has been replaced."""
         _ = self.layout
         found: dict[Kind, dict[str, Entry]] = {"activity_log": {}, "snapshots": {}}
-        for path, entry in self.walk():
+        for path, entry in stored_files(self.store.backend):
             found[raw_paths.parse(path).kind][path] = entry
         for kind, entries in found.items():
-            ledger = self.ledger_as_stored(kind)
+            ledger = Ledger(self.store, kind)
             self._enter(ledger, entries)
-            if not ledger.view.exists:
-                with suppress(Conflict):
-                    ledger.dataset.commit(ledger.view)
+            ledger.mark_whole()
 
     def _enter(self, ledger: Ledger, entries: dict[str, Entry]) -> None:
         def change(hour: RawHour, path: str) -> None:
