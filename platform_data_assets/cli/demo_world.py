@@ -42,8 +42,8 @@ def claim_folder(folder: Path) -> None:
     """Refuse a folder that holds anything but an earlier demo."""
     if not (folder / MARKER).is_file() and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise ConfigError(
-            f"{folder} is not empty, and the demo did not make it. Made-up data never goes into a real store: "
-            "give --storage-path a new folder."
+            f"{folder} is not empty, and the demo did not make it. Made-up data never goes into a real "
+            "store: give --storage-path a new folder."
         )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / MARKER).touch()

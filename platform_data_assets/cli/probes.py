@@ -4,15 +4,18 @@ import os
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from platform_data_assets.config.loader_target import PostgresTarget
 from platform_data_assets.config.project import Project
 from platform_data_assets.config.project_checks import destinations
 from platform_data_assets.config.settings import Settings
 from platform_data_assets.errors import PlatformDataError, StorageError
 from platform_data_assets.extract.extractor import Extractor
 from platform_data_assets.ingest.check import check_endpoint
+from platform_data_assets.load.database_load import locate
 from platform_data_assets.load.publish.check import check_destination
 from platform_data_assets.storage.local import LocalBackend
 from platform_data_assets.storage.store import Store
+from platform_data_assets.targets.database import open_database
 
 
 def mappings(project: Project) -> str:
@@ -35,7 +38,7 @@ def connections(project: Project) -> Iterator[tuple[str, Callable[[], str]]]:
         yield f"Endpoint {name}", partial(check_endpoint, project.endpoints, name)
     for loader in project.loaders:
         if isinstance(loader.target, PostgresTarget):
-            yield f"Target of {loader.load_name}", partial(_postgres, loader.target)
+            yield f"Target of {loader.load_name}", partial(_postgres, settings, loader.target)
     for loader, found in destinations(project.loaders, settings):
         yield f"Destination of {loader.load_name}", partial(check_destination, found, loader.file_path)
 
@@ -62,3 +65,9 @@ def _cloud_manager(project: Project) -> str:
             raise PlatformDataError("\n".join(faults))
         notes += report.notices + report.warnings
     return " ".join(dict.fromkeys(notes))
+
+
+def _postgres(settings: Settings, target: PostgresTarget) -> str:
+    name, url = locate(Store.open(settings), target)
+    with open_database(url):
+        return f"Signed in to {name}."

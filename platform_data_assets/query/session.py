@@ -1,0 +1,125 @@
+"""Runs a user's SQL in DuckDB, with a view for each table that it names."""
+
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from platform_data_assets.errors import ConfigError, PlatformDataError
+from platform_data_assets.query.catalogue import Catalogue, Name
+from platform_data_assets.query.needs import Needs, dotted_names, needs_of
+from platform_data_assets.storage.scratch import Scratch
+from platform_data_assets.storage.sql import connect, identifier
+from platform_data_assets.storage.store import Store
+
+_BATCH_ROWS = 2048
+_WRONG_SQL = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
+_MISSING_TABLE = re.compile(r"Table with name (.+?) does not exist")
+_SYSTEM_NAMES = {"information_schema", "duckdb_columns", "duckdb_views"}
+
+
+@dataclass(frozen=True)
+class Result:
+    columns: Sequence[str]
+    rows: Iterable[Sequence[Any]]
+    """Read as they are asked for, until the session's next query."""
+
+
+class Session:
+    def __init__(self, catalogue: Catalogue, connection: duckdb.DuckDBPyConnection) -> None:
+        self._catalogue, self._connection = catalogue, connection
+
+    def list_tables(self) -> Result:
+        return Result(("table", "rows", "source"), self._catalogue.listing())
+
+    def run(self, sql: str) -> Result:
+        with self._explained():
+            self._require_one_select(sql)
+            names = dotted_names(sql)
+            if any(name[0] in _SYSTEM_NAMES for name in names):
+                self._create_views(self._catalogue.names(), Needs(rows=0))
+            needs = needs_of(self._connection, sql)
+            self._create_views(names, needs)
+            try:
+                self._connection.execute(sql)
+            except duckdb.BinderException:
+                # Fail again with every column there, so that DuckDB names the nearest spelling.
+                self._create_views(names, Needs(rows=0))
+                self._connection.execute(sql)
+                raise
+            return Result([column[0] for column in self._connection.description], self._rows())
+
+    def _rows(self) -> Iterator[Sequence[Any]]:
+        with self._explained():
+            while batch := self._connection.fetchmany(_BATCH_ROWS):
+                yield from batch
+
+    def _require_one_select(self, sql: str) -> None:
+        kinds = [statement.type.name for statement in self._connection.extract_statements(sql)]
+        # DuckDB runs any statement that holds a PIVOT in several steps. Only a query can be a subquery.
+        if kinds == ["MULTI"]:
+            with suppress(duckdb.ParserException):
+                self._connection.extract_statements(f"SELECT * FROM ({sql.rstrip().rstrip(';')}\n)")
+                return
+        if kinds != ["SELECT"]:
+            raise ConfigError(
+                "A query is one SELECT, as it never changes the store. To save a result, use --format csv."
+            )
+
+    def _create_views(self, names: Iterable[Name], needs: Needs) -> None:
+        for name in sorted(names):
+            if table := self._catalogue.find(name):
+                if len(name) == 3:
+                    self._connection.execute(f"ATTACH IF NOT EXISTS ':memory:' AS {identifier(name[0])}")
+                if len(name) > 1:
+                    self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {identifier(*name[:-1])}")
+                self._connection.execute(
+                    f"CREATE OR REPLACE VIEW {identifier(*name)} AS {table.select(needs)}"
+                )
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except duckdb.InterruptException:
+            raise KeyboardInterrupt from None
+        except _WRONG_SQL as error:
+            missing = _MISSING_TABLE.search(str(error))
+            raise ConfigError(self._no_such_table(missing[1]) if missing else str(error)) from None
+        except duckdb.Error as error:
+            raise PlatformDataError(str(error)) from None
+
+    def _no_such_table(self, given: str) -> str:
+        given = given.replace('"', "")
+        known = {name.lower(): name for name, _, _ in self._catalogue.listing()}
+        last = given.lower().rpartition(".")[2]
+        near = [key for key in known if key.endswith(f".{last}")] or get_close_matches(
+            given.lower(), known, n=1
+        )
+        hint = f"Did you mean {' or '.join(known[key] for key in near[:3])}? " if near else ""
+        return f"There is no table {given}. {hint}`platform-data query --list-tables` lists them."
+
+
+@contextmanager
+def open_session(store: Store) -> Iterator[Session]:
+    backend = store.backend
+    if not any(backend.children("")):
+        raise PlatformDataError(
+            f"There is no store at {backend.location}. Name one with --storage-path, or build one with "
+            "`platform-data run`."
+        )
+    with tempfile.TemporaryDirectory(prefix="platform-data-query-", ignore_cleanup_errors=True) as folder:
+        # Temporary files stay out of the store, which the user may have no right to write to.
+        own, backend.scratch = backend.scratch, Scratch(Path(folder))
+        try:
+            with store.session(), connect(backend) as connection:
+                connection.execute("SET autoload_known_extensions = false")
+                yield Session(Catalogue(store), connection)
+        finally:
+            backend.scratch = own
