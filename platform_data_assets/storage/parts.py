@@ -27,10 +27,11 @@ def write_parquet(path: Path, tables: Iterable[pa.Table], schema: Schema | None 
     with pq.ParquetWriter(
         path,
         first.schema,
-        compression="zstd",
+        compression="snappy",
         use_dictionary=large,
         write_statistics=large,
         store_schema=False,
+        write_batch_size=8192,
     ) as writer:
         writer.write_table(first, ROW_GROUP_ROWS)
         for table in remaining:
@@ -53,5 +54,6 @@ def describe(path: Path, key: str, partition: str, schema: Schema | None = None)
     if schema is None:
         recorded = (footer.metadata or {}).get(_SCHEMA_KEY)
         schema = json.loads(recorded) if recorded else schema_of(footer.schema.to_arrow_schema())
-    spelled = tuple(name.removeprefix(SPELLING) for name in footer.schema.names if name.startswith(SPELLING))
+    names = footer.schema.to_arrow_schema().names
+    spelled = tuple(name.removeprefix(SPELLING) for name in names if name.startswith(SPELLING))
     return Part(key, partition, footer.num_rows, path.stat().st_size, checksum(path), schema, spelled)

@@ -35,6 +35,7 @@ _ARROW = {
     DATE: pa.date32(),
     BYTES: pa.binary(),
 }
+_ALREADY_NORMAL = {each.id for kind, each in _ARROW.items() if kind != TIMESTAMP}
 
 
 def numeric_digits(kind: str) -> tuple[int, int] | None:
@@ -141,6 +142,8 @@ def schema_of(arrow: pa.Schema) -> Schema:
 
 def normalise(table: pa.Table) -> pa.Table:
     """Any Arrow table in the shared types. Nested values become JSON text; bare times are UTC."""
+    if _ALREADY_NORMAL.issuperset(each.id for each in table.schema.types if each != _ARROW[TIMESTAMP]):
+        return table
     return pa.table([_normalise_column(column) for column in table.columns], names=table.column_names)
 
 

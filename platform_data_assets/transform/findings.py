@@ -56,7 +56,7 @@ def conclude(pipeline: Pipeline, scope: Collection[str] | None) -> None:
         hour, worst = max(over, key=lambda item: item[1].rejects)
         cause = (
             f"more than {mapping.failure_threshold:g}% of the lines are rejected "
-            f"in {len(over):,} delivery hours: {worst.rejects:,} of {worst.rows + worst.rejects:,} in {hour}. "
+            f"in {len(over):,} hours: {worst.rejects:,} of {worst.rows + worst.rejects:,} in {hour}. "
             f"Read {rejects_table}, then mend the mapping or raise the threshold."
         )
         report.fail(mapping.describe(["failure_threshold"], cause))

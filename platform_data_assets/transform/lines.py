@@ -37,6 +37,9 @@ def read_lines(file: IO[bytes], size: int) -> Iterator[Run | BadLine]:
             1, f"the gzip file expands more than {MAX_GZIP_RATIO} times, so none of it is read", b""
         )
         return
+    if not compressed and size <= _RUN_BYTES:
+        yield Run(1, _all_lines(file))
+        return
     readline = gzip.GzipFile(fileobj=file).readline if compressed else file.readline
     run, room = Run(1, []), _RUN_BYTES
     try:
@@ -60,6 +63,14 @@ def read_lines(file: IO[bytes], size: int) -> Iterator[Run | BadLine]:
             run.first + len(run.lines), "the gzip file is cut off or damaged from this line on", b""
         )
     yield run
+
+
+def _all_lines(file: IO[bytes]) -> list[bytes]:
+    lines = file.readlines()
+    if lines:
+        lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
+        lines[-1] = lines[-1].removesuffix(b"\n") + b"\n"
+    return lines
 
 
 def _expands_too_far(file: IO[bytes], size: int) -> bool:

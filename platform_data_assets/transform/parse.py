@@ -2,7 +2,9 @@
 
 import json
 import re
+from array import array
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -51,7 +53,7 @@ def parse(lines: list[bytes], files: list[int], numbers: list[int]) -> Parsed:
     """Lines, each ending in a line feed, with their file's and their own number. Blank ones are no events."""
     source = pa.table(
         {
-            RAW: pa.array(lines, pa.binary()),
+            RAW: _joined(lines),
             FILE: pa.array(files, pa.int32()),
             LINE: pa.array(numbers, pa.int64()),
         }
@@ -63,6 +65,13 @@ def parse(lines: list[bytes], files: list[int], numbers: list[int]) -> Parsed:
         source = source.filter(plain)
     _in_bulk(source, parsed)
     return parsed
+
+
+def _joined(lines: list[bytes]) -> pa.BinaryArray:
+    """The lines as an array whose data is also their concatenation, with one copy."""
+    offsets = array("i", accumulate(map(len, lines), initial=0))
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(lines))]
+    return pa.Array.from_buffers(pa.binary(), len(lines), buffers)
 
 
 def _look_like_objects(lines: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -78,7 +87,7 @@ def _look_like_objects(lines: pa.ChunkedArray) -> pa.ChunkedArray:
 def _in_bulk(source: pa.Table, parsed: Parsed) -> None:
     if not source.num_rows:
         return
-    table = _read(source[RAW].combine_chunks())
+    table = _read(source[RAW].chunk(0))
     nested = [c for c in table.columns if pa.types.is_nested(c.type)] if table is not None else []
     if nested:
         flat = pc.is_null(nested[0])
