@@ -66,7 +66,7 @@ class Load:
 
     def write(self):
         tables = tuple(table.loaded(*name) for name, table in self.tables.items())
-        loaded = LoadedFile(self.path, "bundle", tables, bool(self.keys))
+        loaded = LoadedFile(self.path, "bundle", tables, bool(self.keys), self.keys)
         if loaded != self._written:
             with self.hyper.connect(self.path, create=True) as connection:
                 for statement in self._statements():

@@ -126,9 +126,10 @@ def test_a_refused_keyless_bundle_names_the_three_cures(load, monkeypatch, chunk
     load.succeeds()
 
 
-def test_new_relationships_are_published(published):
-    published.keys = "events to users"
-    assert "relationships changed" in published.succeeds().warnings[0]
+def test_new_and_changed_relationships_are_published(published):
+    for keys in ("events to users", "the same, by another column"):
+        published.keys = keys
+        assert "relationships changed" in published.succeeds().warnings[0]
 
 
 def test_per_table_gives_each_table_its_own_source_and_updates(load):

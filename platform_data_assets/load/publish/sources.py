@@ -34,7 +34,7 @@ class LocalSource:
         """What only a whole publish can change, besides tables and columns."""
         if self.tds:
             return f"tds {self.tds.digest}"
-        return "keys" if self.file.has_keys and not self.config.per_table else ""
+        return f"keys {self.file.keys}" if self.file.has_keys and not self.config.per_table else ""
 
     @property
     def is_keyless_bundle(self) -> bool:

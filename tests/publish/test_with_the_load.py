@@ -1,0 +1,63 @@
+"""Raw logs to Tableau through the real transform and load, with the destination in the settings."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from platform_data_assets.config.loader import LoaderMapping
+from platform_data_assets.config.mapping_paths import shipped_mappings
+from platform_data_assets.config.settings import Settings
+from platform_data_assets.config.transformer import TransformerMapping
+from platform_data_assets.hours import now
+from platform_data_assets.load.run import load
+from platform_data_assets.transform.run import transform_all
+from tests.publish.helpers import comparable
+
+MAPPING = """
+load_name: logs
+target: {type: hyper, hyper_path: "{storage_path}/loader/logs.hyper"}
+tables:
+  - {table: ActivityLog, schema: Extract, dataset: transform.activity_log, write_mode: append, %s}
+"""
+
+
+@pytest.fixture
+def run(store, site, tmp_path):
+    pipeline = TransformerMapping.read(shipped_mappings() / "transformer/activity_log.yaml")
+    start = now()
+
+    def run(days_ago_and_names, options=""):
+        for days, name in days_ago_and_names:
+            hour = start - timedelta(days=days)
+            path = f"extract/siteLuid=a/{hour:y=%Y/m=%m/d=%d/h=%H}/eventType=login/{name}.txt"
+            store.backend.write(path, json.dumps({"eventTime": hour.isoformat(), "who": name}).encode())
+        transform_all(store, [pipeline])
+        (tmp_path / "logs.yml").write_text(MAPPING % options)
+        loading, publishing = load(
+            store, LoaderMapping.read(tmp_path / "logs.yml"), Settings(**site.settings)
+        )
+        assert loading.errors == []
+        return publishing
+
+    return run
+
+
+def test_an_outage_a_late_file_and_retention(run, store, site):
+    def local():
+        return comparable(site.library.extracts.tables(store.backend.local_file("loader/logs.hyper")))
+
+    assert run([(9, "old"), (2, "a"), (1, "b")]).counts["publishes"] == 1
+    site.faults.outage_after = 0
+    assert run([(2, "late")]).exit_status == 1
+    assert local()["Extract.ActivityLog"][1].total() == 4
+
+    site.recover()
+    assert run([(0, "new")], "retention_days: 5").counts["rows"] == 3
+    assert comparable(site.tables("logs")) == local()
+    names = site.query("logs", 'SELECT who FROM "Extract"."ActivityLog" ORDER BY 1')
+    assert names == [["a"], ["b"], ["late"], ["new"]]
+
+    site.calls.clear()
+    assert run([], "retention_days: 5").errors == []
+    assert not site.calls
