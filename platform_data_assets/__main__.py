@@ -1,3 +1,3 @@
 from platform_data_assets.cli import main
 
-main()
+main(prog_name="platform-data")

@@ -57,11 +57,13 @@ class LazyGroup(click.Group):
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
         # On Windows click would expand `*` in an argument, such as a query's, into file names.
-        return super().main(*args, **{"windows_expand_args": False, "prog_name": "platform-data", **kwargs})
+        return super().main(*args, **{"windows_expand_args": False, **kwargs})
 
 
 @click.group(
-    cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+    "platform-data",
+    cls=LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(package_name="platform-data-assets")
 def main() -> None:

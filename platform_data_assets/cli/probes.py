@@ -1,7 +1,7 @@
 """What `check` tries. Each probe says what it found, or raises, and none writes."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from functools import partial
 
 from platform_data_assets.config.loader_target import PostgresTarget
@@ -19,7 +19,7 @@ from platform_data_assets.targets.database import open_database
 
 
 def mappings(project: Project) -> str:
-    counts = {
+    counts: dict[str, Sized] = {
         "transformer": project.transformers,
         "ingestion": project.ingestion_jobs,
         "model": project.models,

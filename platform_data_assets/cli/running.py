@@ -6,7 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -57,7 +57,9 @@ def running(command: str, settings: Settings, *, writes: bool = True, summary: b
         log_file = stack.enter_context(run_log(command, settings, run.store.backend)) if writes else None
         _record(logging.INFO, f"{command} started", store=run.store.backend.location)
         try:
-            with run.store.session(), progress_bars():
+            # A look at a store that is not there must not create it.
+            exists = writes or any(run.store.backend.children(""))
+            with run.store.session() if exists else nullcontext(), progress_bars():
                 yield run
         except (Exception, KeyboardInterrupt) as error:
             if not isinstance(error, click.exceptions.Exit):

@@ -44,7 +44,9 @@ def print_listings(settings: Settings, *, sites: bool, events: bool, entities: b
     ):
         lines = []
         if sites:
-            lines += [f"{site.id}  {site.status:<9}  {site.content_url}  {site.name}" for site in api.sites()]
+            lines += [
+                f"{site.luid}  {site.status:<9}  {site.content_url}  {site.name}" for site in api.sites()
+            ]
         if events:
             lines += api.list_types("activitylog")
         if entities:

@@ -98,11 +98,11 @@ class Project:
     @cached_property
     def models(self) -> list[ModelMapping]:
         """A shipped model is left out when the user's own mappings do not build the events that it reads."""
-        built = {each.table() for each in self.transformers}
         models = _read_all(ModelMapping, mapping_files(self.mappings_dir, "models"))
         for model in models:
             for module in model.custom_modules:
                 model.sql_path(module, self.mappings_dir)
+        built = {each.table() for each in self.transformers}
         return [model for model in models if not is_shipped(model) or model.source_table in built]
 
     @cached_property
@@ -112,7 +112,7 @@ class Project:
     @property
     def history_entities(self) -> frozenset[str]:
         """The entities whose every snapshot is needed."""
-        histories = [each for each in self.own_transformers if each.kind == "history"]
+        histories = [each for each in self.transformers if each.kind == "history"]
         return frozenset(entity for each in histories for entity in each.entities)
 
     @property

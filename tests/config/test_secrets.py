@@ -32,7 +32,7 @@ def test_a_reference_gives_its_secret_which_is_then_masked(reference, value, mon
     ("reference", "message"),
     [
         ("env:NOT_SET_ANYWHERE", "The secret env:NOT_SET_ANYWHERE is not set"),
-        ("file:nowhere.txt", "Cannot read the secret file nowhere.txt"),
+        ("file:nowhere.txt", "Cannot read nowhere.txt"),
         ("file:empty.txt", "is not set, or is empty"),
         ("keyring:service", "Write keyring:SERVICE/USER"),
     ],

@@ -1,0 +1,50 @@
+import json
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+from platform_data_assets.cli.demo_world import demo_tenant
+from platform_data_assets.hours import HOUR, Window
+from platform_data_assets.models.recipes import RECIPES
+from tests.cli.helpers import cli, count, files_of, query
+
+
+def test_the_demo_builds_and_publishes_what_its_tenant_delivered(demo_folder):
+    store, printed = demo_folder / "platform_data", (demo_folder / "stdout.txt").read_text(encoding="utf-8")
+    end = datetime.fromisoformat(json.loads((store / "demo.json").read_text())["end"])
+    whole_hours = demo_tenant(end).events(Window(end - 6 * HOUR, end))
+    (row,) = query(
+        """SELECT count(*) AS events, (SELECT count(*) FROM ingest.staff_roster) AS staff
+            FROM Extract.ActivityLog""",
+        *("--storage-path", store),
+    )
+    assert row["events"] == len(whole_hours)
+    assert row["staff"] > 0
+    assert printed.startswith("All data in this demo is made up.")
+    assert all(recipe.title in printed for recipe in RECIPES)
+    assert "made-up Tableau site: platform_data_bundle, staff_roster" in printed
+    assert sorted(path.name for path in demo_folder.iterdir()) == [
+        "platform_data",
+        "stderr.txt",
+        "stdout.txt",
+    ]
+
+
+def test_the_demo_can_run_again_and_doubles_nothing(demo_folder):
+    shutil.copytree(demo_folder / "platform_data", "platform_data_demo")
+    cli("demo", "--hours", 6)
+    flags = "--storage-path", "platform_data_demo"
+    assert count("Extract.ActivityLog", *flags) == count(
+        "(SELECT DISTINCT * FROM transform.activity_log)", *flags
+    )
+    assert count("(FROM ingest.staff_roster)", *flags) == count(
+        "(SELECT DISTINCT * FROM ingest.staff_roster)", *flags
+    )
+
+
+def test_the_demo_leaves_a_real_store_alone():
+    Path("real/extract").mkdir(parents=True)
+    Path("real/extract/log.txt").write_text("{}")
+    before = files_of(".")
+    assert "the demo did not make it" in cli("demo", "--storage-path", "real", status=2).stderr
+    assert files_of(".") == before

@@ -1,0 +1,47 @@
+from pathlib import Path
+
+from platform_data_assets.config.settings import Settings, misspelt_variables
+from platform_data_assets.sandbox.tableau_site import TableauSite
+from platform_data_assets.storage.store import Store
+from tests.cli.helpers import cli, files_of, signed_in
+
+
+def test_a_new_project_passes_its_check_and_init_never_overwrites():
+    cli("init")
+    assert f"from {Path('mappings').resolve()}" in cli("check", "--offline").stdout
+    assert not Path("mappings/demo").exists()
+    assert ".env" in Path(".gitignore").read_text().split()
+    Path("mappings/transformer/sign_ins.yaml").write_text("mine")
+    before = files_of(".")
+    Path("workspace.yaml").unlink()
+    cli("init")
+    assert files_of(".") == before
+
+
+def test_the_variables_that_init_suggests_are_settings():
+    cli("init")
+    Path(".env").write_text(Path(".env").read_text().replace("# PLATFORM", "PLATFORM"))
+    assert len(Settings.load().overrides) == Path(".env").read_text().count("PLATFORM_DATA_")
+    assert misspelt_variables() == []
+
+
+def test_check_tries_every_credential_and_writes_nothing(sandbox):
+    with TableauSite() as site:
+        variables = {f"PLATFORM_DATA_{name.upper()}": value for name, value in site.settings.items()}
+        lines = cli("check", *signed_in(sandbox), env=variables).stdout.splitlines()
+        assert not site.data_sources
+    names = ["Mappings", "Store", "Cloud Manager", "Destination of platform_data_bundle"]
+    assert [line.partition(":")[0] for line in lines] == [f"ok      {name}" for name in names]
+    assert (sandbox.requests["download"], list(Path().iterdir())) == (0, [])
+
+
+def test_check_goes_on_after_a_failure(sandbox):
+    Store.local(Path("platform_data")).claim("another-tenant")
+    Path("endpoints.yml").write_text("endpoints: {inbox: {type: file, path: nowhere}}")
+    result = cli("check", *signed_in(sandbox), "--endpoints", "endpoints.yml", status=1)
+    assert result.stdout.splitlines()[-2:] == ["FAILED  Cloud Manager", "FAILED  Endpoint inbox"]
+    assert "belongs to tenant another-tenant" in result.stderr
+
+
+def test_check_says_when_no_token_is_set():
+    assert "--pat-secret-ref" in cli("check", status=2).stderr
