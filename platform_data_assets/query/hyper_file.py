@@ -61,7 +61,7 @@ class HyperFile:
             for batch in batches:
                 writer.write_batch(batch)
         values = [
-            f"{field.name}{'::TIMESTAMP' if pa.types.is_timestamp(field.type) else ''} AS {identifier(names[name])}"
+            f"{field.name}{'::TIMESTAMP' * pa.types.is_timestamp(field.type)} AS {identifier(names[name])}"
             for name, field in zip(used, writer.schema, strict=True)
         ]
         return (

@@ -14,7 +14,7 @@ _DOTTED = re.compile(rf"{_SKIPPED}|((?:{_PART})(?:\s*\.\s*(?:{_PART}))*)", re.DO
 
 
 def dotted_names(sql: str) -> set[tuple[str, ...]]:
-    """Every name in the text, in lower case and in parts. Some are tables; columns and keywords do no harm."""
+    """Every name in the text, in lower case and in parts. Those that are no tables do no harm."""
     return {
         tuple(_unquoted(part).lower() for part in re.findall(_PART, found))
         for found in _DOTTED.findall(sql)

@@ -8,8 +8,9 @@ from platform_data_assets.config.settings import Settings, flag_name
 from tests.cli.helpers import cli, python
 
 EXTRACT_FLAGS = """
-    api-url pat-name pat-secret pat-secret-ref start-time end-time site-ids site-uris extract-path-layout dataset
-    entity-type event-type snapshot-selection snapshot-cadence snapshot-lookback-intervals snapshot-gap-action
+    api-url pat-name pat-secret pat-secret-ref start-time end-time site-ids site-uris extract-path-layout
+    dataset entity-type event-type
+    snapshot-selection snapshot-cadence snapshot-lookback-intervals snapshot-gap-action
     allow-tenant-snapshots retrieve-tenant-logs no-retrieve-tenant-logs wait-time reference-entities
     download-threads page-size overwrite force max-chunk-hours
 """
@@ -108,7 +109,8 @@ def test_the_stages_need_no_dagster():
     loaded = python("""
 import sys
 import platform_data_assets.cli.stages, platform_data_assets.query.session
-import platform_data_assets.extract.extractor, platform_data_assets.transform.run, platform_data_assets.load.run
+import platform_data_assets.extract.extractor, platform_data_assets.transform.run
+import platform_data_assets.load.run
 print(*sys.modules)
 """)
     assert "dagster" not in loaded.split()

@@ -134,7 +134,8 @@ def test_csv_holds_no_formula_and_keeps_negative_numbers(plain):
 
 
 def test_json_keeps_every_value(plain):
-    sql = """SELECT 1 a, 2 a, 'nan'::DOUBLE n, 123456789012345678.5 d, TIMESTAMP '2026-01-02 03:04:05' t, {'k': ['é']} s"""
+    sql = """SELECT 1 a, 2 a, 'nan'::DOUBLE n, 123456789012345678.5 d,
+        TIMESTAMP '2026-01-02 03:04:05' t, {'k': ['é']} s"""
     text = cli("query", "-", "--format", "json", input=sql).stdout
     assert json.loads(text, parse_float=str) == [
         {

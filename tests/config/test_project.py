@@ -77,7 +77,8 @@ def test_the_shipped_mappings_load_with_no_settings():
         ),
         (
             loader(table="{table: T, dataset: derived.sesions}"),
-            "extra.yml:4: tables[0].dataset: no mapping builds 'derived.sesions'. Did you mean 'derived.sessions'?",
+            "extra.yml:4: tables[0].dataset: no mapping builds 'derived.sesions'. "
+            "Did you mean 'derived.sessions'?",
         ),
         (
             loader(table="{table: T, transformer_mappings: [gone.yaml]}"),

@@ -23,7 +23,7 @@ LOADER = """
     target:
       type: hyper
       hyper_path: "{storage_path}/loader/events.hyper"
-      publish: {server_url: "https://old.example.com", site: old, token_name: old, token_secret: "env:OLD", project: P}
+      publish: {server_url: old.example.com, site: old, token_name: old, token_secret: "env:OLD", project: P}
     tables: [{table: Events, transformer_mappings: [mappings/transformer/activity_log.yaml]}]
 """
 
@@ -82,7 +82,7 @@ def test_a_load_is_published_only_where_its_job_says():
           local: {mapping: events.yml}
           shared: {mapping: events.yml, destination: prod, name: All events}
         destinations:
-          prod: {server_url: "https://new.example.com", token_name: new, token_secret: "env:NEW", mode: overwrite}
+          prod: {server_url: new.example.com, token_name: new, token_secret: "env:NEW", mode: overwrite}
     """)
     local, shared = project.loaders
     sent = destination(shared.target.publish, project.settings, shared.load_name)
