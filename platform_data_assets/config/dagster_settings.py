@@ -10,8 +10,8 @@ class DagsterSettings(BaseModel):
     partitions: Literal["hourly", "daily"] = "hourly"
     partitions_start: date = date(2025, 1, 1)
     """The first partition. Earlier hours are still stored and loaded, but the UI does not show them."""
-    backfill_days: int = Field(default=7, ge=1)
-    """The longest range that one run of a backfill takes."""
+    backfill_days: int = Field(default=7, ge=0)
+    """The longest range that one run of a backfill takes. 0 is no limit."""
     automation: bool = False
     """Whether the schedules and the sensors that call Tableau start switched on."""
     schedule_cron: str | None = None

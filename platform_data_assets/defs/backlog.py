@@ -1,0 +1,83 @@
+"""What the runs that have ended leave to be done. It is the cursor of the sensor `load_after_changes`."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+import dagster as dg
+
+from platform_data_assets.defs import runs
+from platform_data_assets.defs.graph import Graph
+
+_FIRST_LOOK_BACK = 24 * 3600
+# Covers the clocks of other machines, and databases that drop fractions of a second.
+_OVERLAP = 120
+
+
+@dataclass
+class Backlog:
+    read_until: float = field(default_factory=lambda: time.time() - _FIRST_LOOK_BACK)
+    seen: list[str] = field(default_factory=list)
+    """The runs within the overlap that were read already."""
+    tables: dict[str, float] = field(default_factory=dict)
+    """Each asset that is behind, and when its input last changed."""
+    partitions: dict[str, float] = field(default_factory=dict)
+    """The same for extracted partitions that the pipelines have not seen."""
+    lacking: dict[str, list[str]] = field(default_factory=dict)
+    """For each extract, the partitions that were seen to lack files."""
+    last_runs: dict[str, str] = field(default_factory=dict)
+    """The latest run of each backfill, and each run that Dagster may try again."""
+    behind_since: float | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.tables or self.partitions or self.lacking)
+
+    def read(self, instance: dg.DagsterInstance, graph: Graph) -> None:
+        since, self.read_until = self.read_until - _OVERLAP, time.time()
+        ended = dg.RunsFilter(statuses=runs.ENDED, updated_after=datetime.fromtimestamp(since, UTC))
+        records = sorted(instance.get_run_records(ended), key=lambda record: record.end_time or 0)
+        for record in records:
+            if (run := record.dagster_run).run_id not in self.seen:
+                outcome = runs.outcome_of(instance, run.run_id)
+                if outcome.planned & graph.keys:
+                    self._enter(graph, outcome, record.start_time or 0, record.end_time or 0)
+                    self.last_runs[run.tags.get(runs.BACKFILL, run.run_id)] = run.run_id
+        self.seen = [record.dagster_run.run_id for record in records]
+
+    def awaited(self, instance: dg.DagsterInstance) -> str | None:
+        """Names a retry or a backfill that has more runs to come."""
+        for name, run_id in list(self.last_runs.items()):
+            if (run := instance.get_run_by_id(run_id)) and (more := runs.more_to_come(instance, run)):
+                return more
+            del self.last_runs[name]
+        return None
+
+    def _enter(self, graph: Graph, outcome: runs.Outcome, start: float, end: float) -> None:
+        tried = outcome.tried & graph.keys
+        _strike(self.tables, {key.to_user_string() for key in tried}, start)
+        if tried & graph.pipelines:
+            _strike(
+                self.partitions,
+                {p for key in graph.pipelines for p in outcome.partitions.get(key, ())},
+                start,
+            )
+        elif graph.pipelines:
+            self.partitions.update(dict.fromkeys(outcome.partitions.get(graph.raw_logs, ()), end))
+        for key in outcome.lacking.keys() & graph.extracts:
+            name = key.to_user_string()
+            self.lacking[name] = sorted(outcome.lacking[key].union(self.lacking.get(name, ())))
+        if tried & graph.tables:
+            behind = ((graph.downstream(tried) | outcome.planned) & graph.tables) - tried
+        else:
+            # An extract that brought nothing, as with a wrong token, is no reason to load.
+            behind = graph.tables if outcome.has_news else set()
+        self.tables.update({key.to_user_string(): end for key in behind})
+
+
+def _strike(behind: dict[str, float], done: set[str], start: float) -> None:
+    """A run has seen only the changes from before it started."""
+    for name in done:
+        if behind.get(name, math.inf) <= start:
+            del behind[name]

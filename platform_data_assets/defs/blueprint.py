@@ -1,0 +1,96 @@
+"""What every asset factory shares."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+import dagster as dg
+
+from platform_data_assets.config.project import Project
+from platform_data_assets.defs.io_manager import FOLDER
+from platform_data_assets.defs.partitions import Partitions
+
+STAGES, DATASETS = "stages", "datasets"
+"""The keys of the two resources."""
+
+
+def key_of(name: str) -> dg.AssetKey:
+    return dg.AssetKey.from_user_string(name)
+
+
+def identifier(name: str) -> str:
+    """A name that Dagster takes for an op, a group, a pool, a check or a sensor."""
+    return re.sub(r"\W", "_", name, flags=re.ASCII)
+
+
+class Blueprint:
+    """`deployed` is false for `platform-data run`, and `shown` too when its instance is ephemeral.
+
+    That command catches up rather than takes a range, so its assets have no partitions. They have no pools
+    either: a killed command would keep its slot, with no daemon to free it.
+    """
+
+    def __init__(self, project: Project, *, deployed: bool = True, shown: bool = True) -> None:
+        self.project, self.deployed, self.shown = project, deployed, shown
+        self.partitions = Partitions(project.settings)
+
+    @cached_property
+    def keys(self) -> dict[str, dg.AssetKey]:
+        """The asset behind each table of the store, by table name and by folder."""
+        project, names = self.project, {}
+        for mapping in project.transformers:
+            for entity in mapping.entities or [None]:
+                names[mapping.table(entity)] = names[mapping.dataset_folder(entity)] = mapping.asset_key(
+                    entity
+                )
+        names |= {job.table: job.asset_key for job in project.ingestion_jobs}
+        names |= {output.table: output.asset_key for model in project.models for output in model.outputs}
+        return {name: key_of(key) for name, key in names.items()}
+
+    def upstream(self, tables: Iterable[str]) -> list[dg.AssetKey]:
+        return list(dict.fromkeys(self.keys[table] for table in tables if table in self.keys))
+
+    @property
+    def freshness(self) -> dg.FreshnessPolicy:
+        """For what each tick of the schedule refreshes."""
+        warn, fail = (26, 50) if self.partitions.daily else (3, 12)
+        return freshness(warn, fail)
+
+    def spec(
+        self, name: str, folder: str | None, metadata: Mapping[str, Any] | None = None, **fields: Any
+    ) -> dg.AssetSpec:
+        """An asset with a folder is a dataset, and goes through the IO manager."""
+        fields.setdefault("group_name", identifier(name.partition("/")[0]))
+        metadata = {**(metadata or {}), **({FOLDER: folder} if folder else {})}
+        spec = dg.AssetSpec(key_of(name), metadata=metadata, **fields)
+        return spec.with_io_manager_key(DATASETS) if folder else spec
+
+    def step(
+        self,
+        name: str,
+        specs: Sequence[dg.AssetSpec],
+        checks: Iterable[dg.AssetCheckSpec] = (),
+        *,
+        pool: str | None = None,
+        partitioned: bool = False,
+        **options: Any,
+    ) -> Callable[[Callable[..., Any]], dg.AssetsDefinition]:
+        """The decorator of a step that builds any subset of these assets."""
+        if partitioned and self.deployed:
+            options["partitions_def"] = self.partitions.definition
+            options["backfill_policy"] = self.partitions.backfill_policy
+        return dg.multi_asset(
+            name=identifier(name),
+            specs=specs,
+            check_specs=list(checks) if self.shown else None,
+            can_subset=True,
+            pool=identifier(pool) if pool and self.deployed else None,
+            required_resource_keys={STAGES},
+            **options,
+        )
+
+
+def freshness(warn_hours: int, fail_hours: int) -> dg.FreshnessPolicy:
+    return dg.FreshnessPolicy.time_window(timedelta(hours=fail_hours), timedelta(hours=warn_hours))

@@ -1,0 +1,35 @@
+"""Puts a project's assets, jobs, schedules and sensors together."""
+
+import dagster as dg
+
+from platform_data_assets.config.project import Project
+from platform_data_assets.defs.arrival_sensors import arrival_sensors
+from platform_data_assets.defs.assets import build_assets, build_resources
+from platform_data_assets.defs.blueprint import Blueprint
+from platform_data_assets.defs.graph import Graph
+from platform_data_assets.defs.jobs import build_jobs
+from platform_data_assets.defs.load_sensor import load_sensor
+from platform_data_assets.defs.schedules import build_schedules
+from platform_data_assets.defs.webhook import failure_sensor
+
+
+def build_definitions(project: Project) -> dg.Definitions:
+    """Reads the mappings only: neither the store, nor a secret, nor the network."""
+    plan, settings = Blueprint(project), project.settings
+    assets = build_assets(plan)
+    graph = Graph(assets)
+    jobs = build_jobs(plan, graph)
+    sensors = arrival_sensors(plan, jobs)
+    if graph.tables or graph.pipelines:
+        sensors.append(load_sensor(graph, plan.partitions, jobs, settings.sensor_seconds))
+    if settings.failure_webhook:
+        sensors.append(failure_sensor(settings.failure_webhook, settings.sensor_seconds))
+    return dg.Definitions(
+        assets=assets,
+        jobs=list(jobs.values()),
+        schedules=build_schedules(plan, jobs),
+        sensors=sensors,
+        resources=build_resources(plan),
+        # A process for each step would add 20 seconds to a run. The stages use threads of their own.
+        executor=dg.in_process_executor,
+    )

@@ -1,0 +1,85 @@
+"""`transform/<pipeline>`: one step for all of them, because each file is parsed once for all."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from functools import partial
+
+import dagster as dg
+
+from platform_data_assets.config.transformer import TransformerMapping
+from platform_data_assets.defs import checks, metadata
+from platform_data_assets.defs.blueprint import DATASETS, Blueprint, key_of
+from platform_data_assets.defs.extract_assets import LOGS
+from platform_data_assets.defs.hourly_step import HourlyStep, hours_with_missing_files
+from platform_data_assets.defs.io_manager import DatasetHandle
+from platform_data_assets.defs.metadata import Metadata
+from platform_data_assets.defs.step import Events
+from platform_data_assets.storage.ledger import Ledger
+from platform_data_assets.storage.view import DatasetView
+
+INCOMPLETE = "were not extracted whole"
+
+
+def pipeline_assets(plan: Blueprint) -> list[dg.AssetsDefinition]:
+    mappings = [mapping for mapping in plan.project.transformers if mapping.kind == "logs"]
+    if not mappings:
+        return []
+    specs = [_spec(plan, mapping) for mapping in mappings]
+    check_specs = (check for spec in specs for check in checks.specs(spec.key, checks.OF_PIPELINES))
+    ins = {"raw": dg.AssetIn(key_of(LOGS), input_manager_key=DATASETS)}
+
+    @plan.step("transform_pipelines", specs, check_specs, partitioned=True, ins=ins)
+    def transform(context: dg.AssetExecutionContext, raw: DatasetHandle) -> Events:
+        yield from _transform(HourlyStep(context, plan), mappings, raw)
+
+    return [transform]
+
+
+def _spec(plan: Blueprint, mapping: TransformerMapping) -> dg.AssetSpec:
+    return plan.spec(
+        mapping.asset_key(),
+        mapping.dataset_folder(),
+        {
+            "dagster/table_name": mapping.table(),
+            **metadata.columns(mapping.declared_schema),
+            **metadata.lineage([key_of(LOGS)], mapping.lineage),
+        },
+        deps=[key_of(LOGS)],
+        description=mapping.description or "Events from the activity log, one row a line.",
+        tags=mapping.tags,
+        kinds={mapping.output.format},
+    )
+
+
+def _transform(step: HourlyStep, mappings: Sequence[TransformerMapping], raw: DatasetHandle) -> Events:
+    wanted = {mapping.asset_key(): mapping for mapping in mappings if mapping.asset_key() in step.wanted}
+    shown = step.plan.shown
+    schemas = {name: step.view(name).schema for name in wanted} if shown else {}
+    reports = step.stages.pipelines(list(wanted.values()), raw.hours if step.window else None)
+    gaps = _not_extracted(step, step.asked.union(*(report.changed for report in reports))) if shown else set()
+    lookback = timedelta(days=step.plan.project.settings.lookback_days)
+    for report, ended in step.outcomes(wanted, reports):
+        view = step.view(report.name)
+        hours = step.hours_covered(report, lookback, LOGS)
+        yield from step.partition_events(
+            report,
+            hours,
+            gaps if ended else hours,
+            describe=partial(_describe, view),
+            whole=partial(metadata.table, view, preview=step.plan.project.settings.previews),
+        )
+        if shown:
+            yield from step.checks(report, checks.of_pipeline(view, hours, schemas[report.name]))
+    own = sorted(gaps & step.asked)
+    cause = f"{len(own)} hours from {min(own, default='')} {INCOMPLETE}. Materialize {LOGS} for them again."
+    step.finish(reports, *([cause] if own else []))
+
+
+def _not_extracted(step: HourlyStep, hours: frozenset[str]) -> set[str]:
+    failed = step.hours_shown_as("FAILED", LOGS, step.asked)
+    return failed | hours_with_missing_files(Ledger(step.store, "activity_log"), hours)
+
+
+def _describe(view: DatasetView, hours: list[str]) -> Metadata:
+    facts = metadata.stored(view, hours)
+    return facts | {"dagster/partition_row_count": facts["rows"]}
