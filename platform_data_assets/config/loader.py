@@ -12,7 +12,7 @@ from platform_data_assets.config.loader_table import LoaderTable
 from platform_data_assets.config.loader_target import STORAGE_PATH, HyperTarget, Target
 from platform_data_assets.config.mapping_paths import resolve_path
 from platform_data_assets.config.relationships import Relationship, check_tree
-from platform_data_assets.config.yaml_file import FileModel, Model, WrongKey
+from platform_data_assets.config.yaml_file import FileModel, Location, Model, WrongKey
 from platform_data_assets.errors import ConfigError
 
 __all__ = ["STORAGE_PATH", "LoaderMapping", "LoaderTable"]
@@ -75,8 +75,8 @@ class LoaderMapping(FileModel):
             try:
                 paths.append(self._find_transformer(reference, mappings_dir))
             except ConfigError as error:
-                location = ["tables", self.tables.index(table), "transformer_mappings", number]
-                raise ConfigError(self.describe(location, str(error))) from None  # type: ignore[arg-type]
+                location: Location = ["tables", self.tables.index(table), "transformer_mappings", number]
+                raise ConfigError(self.describe(location, str(error))) from None
         return list(dict.fromkeys(paths))
 
     def _find_transformer(self, reference: str, mappings_dir: Path) -> Path:

@@ -2,10 +2,12 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from platform_data_assets.config.fields import CommaList
+from platform_data_assets.config.transformer_blocks import TYPES
 from platform_data_assets.config.yaml_file import Model, WrongKey
+from platform_data_assets.errors import choices
 
 WriteMode = Literal["replace", "strict_replace", "append", "strict_append", "snapshot", "strict_snapshot"]
 Texts = Annotated[
@@ -14,6 +16,12 @@ Texts = Annotated[
 """A list, or its only item."""
 
 SOURCES = ("transformer_mappings", "snapshot_source_dir", "source_file_path", "dataset")
+
+
+def _stored_type(name: str) -> str:
+    if name.lower() not in TYPES:
+        raise ValueError(f"'{name}' is not a type. {choices(name, TYPES)}")
+    return TYPES[name.lower()]
 
 
 class LoaderTable(Model):
@@ -31,7 +39,11 @@ class LoaderTable(Model):
     increment_field: str | None = None
     snapshot_time_field: str | None = None
     """Accepted for the mappings of Tableau's loader. A snapshot's time comes from its manifest."""
+    column_types: dict[str, Annotated[str, AfterValidator(_stored_type)]] = Field(default_factory=dict)
+    """For `source_file_path`, whose CSV columns are otherwise text."""
     exclude_columns: CommaList = ()
+    skip_rows_without: CommaList = ()
+    """Rows with a null in any of these columns are left out, so that the columns can be a key."""
     retention_days: float | None = Field(default=None, gt=0, le=36_500)
 
     @property
@@ -58,6 +70,10 @@ class LoaderTable(Model):
             raise WrongKey(given[1:2], f"the table {found}. Give exactly one of: {', '.join(SOURCES)}.")
         if self.dataset and "." not in self.dataset:
             raise WrongKey(["dataset"], "write it as <schema>.<table>, such as history.users.")
+        if self.column_types and not self.source_file_path:
+            raise WrongKey(["column_types"], "this is for source_file_path. Other sources have their types.")
+        if self.skip_rows_without and self.strategy == "append":
+            raise WrongKey(["skip_rows_without"], f"'{self.write_mode}' keeps every row. Remove this key.")
         if self.strategy == "snapshot" and not (self.snapshot_source_dir or self.dataset):
             raise WrongKey(["write_mode"], f"'{self.write_mode}' needs snapshot_source_dir or dataset.")
         if self.strategy == "append" and self.snapshot_source_dir:

@@ -27,3 +27,5 @@ class LoadedFile:
     load_name: str
     tables: tuple[LoadedTable, ...]
     has_keys: bool = False
+    keys: str = ""
+    """Changes whenever the declared relationships do."""

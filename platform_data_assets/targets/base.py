@@ -1,12 +1,13 @@
 """What Hyper and the databases have in common: tables in the shared types, changed through SQL."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, ClassVar
 
 from platform_data_assets.storage.schema import Schema, stored_type
 from platform_data_assets.targets.names import TableName, quote
+from platform_data_assets.targets.pieces import Piece
 
 _SHARED_TYPES = {
     "text": ("text", "varchar", "character varying", "character", "char", "string"),
@@ -32,6 +33,8 @@ class SqlTarget(ABC):
     """Column names given to these methods are the target's own: see `column_names`."""
 
     types: ClassVar[Mapping[str, str]] = {"double": "DOUBLE PRECISION", "bool": "BOOLEAN", "bytes": "BYTEA"}
+    shared: ClassVar[bool] = False
+    """Whether other people's views and grants may depend on its tables."""
 
     @abstractmethod
     def execute(self, sql: str) -> None: ...
@@ -45,6 +48,20 @@ class SqlTarget(ABC):
     @abstractmethod
     def declared_columns(self, table: TableName) -> dict[str, str] | None:
         """The columns with the target's own type names, or None if there is no such table."""
+
+    @abstractmethod
+    def import_pieces(
+        self,
+        table: TableName,
+        pieces: Sequence[Piece],
+        schema: Mapping[str, str],
+        names: Mapping[str, str],
+        advance: Callable[[int], None],
+    ) -> None:
+        """Add the pieces' rows. `schema` goes by the pieces' names, and `names` gives the table's."""
+
+    def index(self, table: TableName, column: str) -> None:  # noqa: B027
+        """Make deletes by this column cheap, where the target needs help with that."""
 
     def columns(self, table: TableName) -> Schema | None:
         declared = self.declared_columns(table)

@@ -1,7 +1,7 @@
 """One writer for DuckDB, PostgreSQL and SQLite. Timestamps are written as plain TIMESTAMP values in UTC."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, ClassVar
 
@@ -15,6 +15,7 @@ from platform_data_assets.storage.schema import distinct_names, normalise
 from platform_data_assets.targets.base import SqlTarget
 from platform_data_assets.targets.errors import Refused, TargetError
 from platform_data_assets.targets.names import TableName, quote
+from platform_data_assets.targets.pieces import Piece
 
 DIALECTS = ("duckdb", "postgresql", "sqlite")
 
@@ -22,6 +23,7 @@ DIALECTS = ("duckdb", "postgresql", "sqlite")
 class Database(SqlTarget):
     """Outside `transaction` each statement commits by itself."""
 
+    shared = True
     dialect: ClassVar[str]
     placeholder: ClassVar[str] = "?"
     """Stands for a parameter in SQL."""
@@ -94,8 +96,18 @@ class Database(SqlTarget):
             f"USING CAST({name} AS {sql_type})"
         )
 
-    def index(self, table: TableName, column: str) -> None:
-        """Make deletes by this column cheap, where the database needs help with that."""
+    def import_pieces(
+        self,
+        table: TableName,
+        pieces: Sequence[Piece],
+        schema: Mapping[str, str],
+        names: Mapping[str, str],
+        advance: Callable[[int], None],
+    ) -> None:
+        for piece in pieces:
+            for rows in piece.tables(piece.present(schema)):
+                self.insert(table, rows.rename_columns([names[name] for name in rows.column_names]))
+                advance(rows.num_rows)
 
 
 def _first_line(error: Exception) -> str:

@@ -20,7 +20,7 @@ class DuckDB(Database):
     def _connect(self, url: URL) -> Any:
         if url.database and url.database != ":memory:":
             Path(url.database).parent.mkdir(parents=True, exist_ok=True)
-        # Settings come after connecting: DuckDB refuses two connections to a file that open with different ones.
+        # Set after connecting: DuckDB refuses to open a file twice with different settings.
         connection = duckdb.connect(url.database or ":memory:")
         connection.execute(
             "SET autoinstall_known_extensions = false; SET TimeZone = 'UTC'; "

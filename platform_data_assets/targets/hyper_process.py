@@ -1,4 +1,4 @@
-"""Starts hyperd: no telemetry, no log file, UTC, bounded memory, and files in format 2."""
+"""Starts hyperd: no telemetry, no log file, UTC, and files in format 2."""
 
 import sys
 from collections.abc import Iterator, Mapping
@@ -13,11 +13,11 @@ if sys.platform == "win32":
 from tableauhyperapi import Connection, CreateMode, HyperException, HyperProcess, Telemetry
 
 from platform_data_assets.targets.errors import Refused, TargetError
-from platform_data_assets.targets.names import literal, quote
+from platform_data_assets.targets.names import quote
 
-_PARAMETERS = {"log_config": "", "default_database_version": "2", "memory_limit": "80%"}
-# SQLSTATE classes that blame the machine or the process, not the statement.
-_FATAL_STATES = ("08", "53", "57", "58")
+__all__ = ["Hyper", "HyperException", "explain", "start_hyper"]
+
+_PARAMETERS = {"log_config": "", "default_database_version": "2"}
 
 
 class Hyper:
@@ -34,21 +34,22 @@ class Hyper:
             yield connection
 
     @staticmethod
-    def attach(connection: Any, path: Path, alias: str) -> None:
-        """Read a file as `alias`, leaving its bytes as they are."""
-        connection.execute_command(
-            f"ATTACH DATABASE {quote(str(path))} AS {quote(alias)} WITH (access_mode = {literal('readonly')})"
-        )
+    def attach(connection: Any, path: Path, alias: str, *, writable: bool = False) -> None:
+        """Open a file as `alias`. Unless it is `writable`, its bytes stay as they are."""
+        access = "" if writable else " WITH (access_mode = 'readonly')"
+        connection.execute_command(f"ATTACH DATABASE {quote(str(path))} AS {quote(alias)}{access}")
 
 
 def explain(error: Any) -> TargetError:
     """A HyperException as one line."""
     causes = []
     cause = error
-    while cause is not None:
-        causes.append((cause.main_message or "").strip().partition("\n")[0].rstrip("."))
-        cause = cause.cause
+    while isinstance(cause, HyperException):
+        causes.append((cause.main_message or "").strip().partition("\n")[0].rstrip(".: "))
+        cause = cause.__cause__
     text = ": ".join(dict.fromkeys(filter(None, causes)))
+    if "no space" in text.lower() or "not enough space" in text.lower():
+        return TargetError(f"Hyper: {text}. The disk is full: free some space and run again.")
     return Refused(f"Hyper: {text}.")
 
 

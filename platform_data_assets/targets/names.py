@@ -11,6 +11,10 @@ def literal(text: object) -> str:
     return "'" + str(text).replace("'", "''") + "'"
 
 
+def hour_literal(hour: str) -> str:
+    return f"TIMESTAMP {literal(hour.replace('T', ' ') + ':00:00')}"
+
+
 class TableName(NamedTuple):
     schema: str | None
     """None is the database's default schema."""

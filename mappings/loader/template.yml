@@ -1,0 +1,64 @@
+# A loader mapping keeps tables in one Hyper file or database. Copy this file under another name in the
+# same folder to turn it on, or run it once: platform-data load --loader-mapping <file>
+
+load_name: my_data_source          # In asset keys and messages. Default: the file's name.
+
+target:
+  type: hyper                      # hyper, duckdb or postgres
+  hyper_path: "{storage_path}/loader/my_data_source.hyper"   # {storage_path} is the store, on disk or S3.
+
+  # publish:                       # Without a destination, nothing is published.
+  #   server_url: https://10ax.online.tableau.com
+  #   site: my-site
+  #   token_name: publisher
+  #   token_secret: env:TABLEAU_TOKEN_SECRET
+  #   project: Admin/Platform data
+  #   name: My data source
+  #   mode: upsert                 # upsert, hyper_update or overwrite
+
+# target: {type: duckdb, path: "{storage_path}/loader/my_data_source.duckdb"}
+# target: {type: postgres, url: "env:WAREHOUSE_URL"}
+
+# Each table has one source, and one of these write modes:
+#   replace    The table is the source as it is now. The default.
+#   append     Hours that changed are replaced, and hours that the source no longer has are kept.
+#   snapshot   Like replace, but never goes back to an older snapshot.
+# With `strict_` in front, an added, removed or retyped column fails the load, and nothing is written.
+tables:
+  - table: SignIns
+    schema: Extract                # The default.
+    transformer_mappings:          # Several are joined into one table, by column name.
+      - ../transformer/sign_ins.yaml
+    write_mode: append             # Adds the column deliveryHour.
+    retention_days: 90             # Older hours leave the table. The store keeps them.
+
+  - table: data_connections
+    schema: snapshots
+    snapshot_source_dir: "{storage_path}/transform/snapshots"
+    # entity: data_connections     # Needed only when the table has another name.
+    write_mode: snapshot
+    exclude_columns: [keychain]
+
+  - table: group_members
+    schema: history
+    dataset: history.group_users   # Any table of the store that `platform-data query` knows.
+    write_mode: strict_replace
+
+  - table: Budgets
+    source_file_path: "{storage_path}/external/budgets"   # A file, or a folder of CSV, Parquet, Excel...
+    column_types: {amount: double} # CSV columns are text unless they are named here.
+    write_mode: append
+    increment_field: booked_at     # Files have no hours, so rows above the table's greatest value are new.
+
+# Keys from which Tableau builds the data model. They must join every table into one tree.
+# See examples/related_model.yml.
+# relationships:
+#   - {from: SignIns, to: tenant_sites, columns: [siteLuid]}
+
+# Defaults for `platform-data load --ensure-upstream`, which extracts and transforms first.
+# upstream:
+#   extractor:
+#     start_time: 2026-06-01T00:00:00Z
+#     end_time: 2026-06-08T00:00:00Z
+#     site_ids: All
+#     retrieve_tenant_logs: false

@@ -1,0 +1,95 @@
+"""A table as the target holds it. Plans start from this, and use the state only as a hint."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from platform_data_assets.hours import hour_name
+from platform_data_assets.load.loaded import HOUR_COLUMN
+from platform_data_assets.load.state import TableState
+from platform_data_assets.storage.documents import fingerprint
+from platform_data_assets.storage.schema import TIMESTAMP, Schema
+from platform_data_assets.targets.base import SqlTarget
+from platform_data_assets.targets.names import TableName, hour_literal, quote
+
+
+def in_hours(hours: Collection[str]) -> str:
+    return f"{quote(HOUR_COLUMN)} IN ({', '.join(map(hour_literal, sorted(hours)))})" if hours else "FALSE"
+
+
+@dataclass
+class Held:
+    target: SqlTarget
+    name: TableName
+    columns: Schema
+    state: TableState | None
+    trusted: bool
+    """Whether the state's versions describe these rows."""
+
+    @classmethod
+    def read(
+        cls, target: SqlTarget, name: TableName, state: TableState | None, trusted: bool
+    ) -> "Held | None":
+        columns = target.columns(name)
+        return cls(target, name, columns, state, trusted) if columns else None
+
+    @property
+    def has_hours(self) -> bool:
+        return self.columns.get(HOUR_COLUMN) == TIMESTAMP
+
+    @cached_property
+    def rows(self) -> int:
+        return self.target.count(self.name)
+
+    @cached_property
+    def rows_by_hour(self) -> dict[str, int]:
+        if not self.has_hours:
+            return {}
+        hour = quote(HOUR_COLUMN)
+        found = self.select(f"{hour}, count(*)", f"{hour} IS NOT NULL GROUP BY 1")
+        return {hour_name(start): rows for start, rows in sorted(found)}
+
+    def select(self, values: str, where: str = "TRUE") -> list[tuple[Any, ...]]:
+        return self.target.query(f"SELECT {values} FROM {self.target.sql_name(self.name)} WHERE {where}")
+
+    def with_values(self, columns: Sequence[str], where: str) -> list[str]:
+        """Those of the columns that are not null in all of these rows."""
+        if not columns or where == "FALSE":
+            return []
+        counts = self.select(", ".join(f"count({quote(name)})" for name in columns), where)[0]
+        return [name for name, count in zip(columns, counts, strict=True) if count]
+
+    def matches_state(self) -> bool:
+        state = self.state
+        if state is None or list(state.columns.items()) != list(self.columns.items()):
+            return False
+        return state.rows == self.rows and state.rows_by_hour in (None, self.rows_by_hour)
+
+    def hour_version(self, hour: str) -> str:
+        """The version of an hour that stays as it is."""
+        state, rows = self.state, self.rows_by_hour[hour]
+        if state and (state.rows_by_hour or {}).get(hour) == rows:
+            return state.hour_versions[hour]
+        return fingerprint("found", rows)
+
+    def as_found(self, origin: object) -> TableState:
+        """The state of a table that this load does not write. The next load of it trusts none of its rows."""
+        state = self.state
+        if state and self.trusted:
+            return state
+        hourly = self.has_hours and sum(self.rows_by_hour.values()) == self.rows
+        versions = {hour: fingerprint(origin) for hour in self.rows_by_hour} if hourly else {}
+        return TableState(
+            self.name.schema or "",
+            self.name.name,
+            self.columns,
+            self.rows,
+            fingerprint(origin),
+            load_name=state.load_name if state else "",
+            write_mode=state.write_mode if state else "",
+            sources=state.sources if state else {},
+            rows_by_hour=self.rows_by_hour if hourly else None,
+            hour_versions=versions,
+            kept_hours=list(versions),
+        )

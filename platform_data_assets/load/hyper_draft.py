@@ -1,0 +1,154 @@
+"""Writes the next version of a Hyper file in the scratch folder. The file itself is not touched."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from platform_data_assets.config.loader import LoaderMapping
+from platform_data_assets.load import takeover, waste
+from platform_data_assets.load.held import Held
+from platform_data_assets.load.job import Job
+from platform_data_assets.load.keys import declare_keys, keys_fingerprint
+from platform_data_assets.load.plan import Plan
+from platform_data_assets.load.planning import plan_all
+from platform_data_assets.load.state import TableState, TargetState
+from platform_data_assets.load.stored_file import StoredFile
+from platform_data_assets.load.write import copy_table, write_anew, write_in_place
+from platform_data_assets.storage.store import Store
+from platform_data_assets.targets.errors import Refused, TargetError
+from platform_data_assets.targets.hyper import HyperFile
+from platform_data_assets.targets.hyper_process import Hyper, HyperException, start_hyper
+
+# Left alone, hyperd's caches may take half of the machine's memory, and it samples each file it imports.
+_PARAMETERS = {
+    "dbcache_memory_limit": "64m",
+    "io_cache_size": "32m",
+    "external_metadata_cache_size": "8m",
+    "external_sampling": "0",
+}
+
+
+@dataclass
+class Finished:
+    path: Path
+    plans: list[Plan]
+    tables: dict[str, TableState]
+    keys: str
+    anew: bool
+
+
+class _TableRefused(Exception):
+    def __init__(self, plan: Plan, error: Refused) -> None:
+        super().__init__(str(error))
+        self.plan = plan
+
+
+class Draft:
+    def __init__(
+        self, store: Store, mapping: LoaderMapping, file: StoredFile, state: TargetState, trusted: bool
+    ) -> None:
+        self._store, self._mapping, self._file, self._state, self._trusted = (
+            store,
+            mapping,
+            file,
+            state,
+            trusted,
+        )
+
+    def write(
+        self, jobs: Sequence[Job], abandoned: Collection[str], mapping_changed: bool
+    ) -> Finished | None:
+        """The closed file, or None if nothing is to be written."""
+        exists = self._file.place.stat() is not None
+        readable = exists and (self._trusted or takeover.is_sound(self._file, jobs))
+        if not readable:
+            takeover.warn_of_lost_hours(self._state, jobs)
+        with start_hyper(_PARAMETERS) as hyper:
+            while True:
+                try:
+                    with hyper.connect() as connection:
+                        return self._attempt(connection, jobs, readable, abandoned, mapping_changed)
+                except _TableRefused as refusal:
+                    # Hyper cannot undo a table's changes, so the others start again from a clean copy.
+                    job = refusal.plan.job
+                    job.report.fail(f"Cannot load {job.table.name}: {refusal}")
+                    jobs = [each for each in jobs if each is not job]
+
+    def _attempt(
+        self, connection: Any, jobs: Sequence[Job], readable: bool, abandoned: Collection[str], changed: bool
+    ) -> Finished | None:
+        scratch = self._store.backend.scratch
+        path = self._file.copy() if readable else scratch.file(".hyper")
+        if not readable:
+            connection.catalog.create_database(path)
+        Hyper.attach(connection, path, "old", writable=True)
+        old = HyperFile(connection, "old", scratch)
+        held = {
+            str(name): Held(old, name, columns, self._state.tables.get(str(name)), self._trusted)
+            for name, columns in old.tables().items()
+            if str(name) not in abandoned
+        }
+        replaced = takeover.take_over(self._file, old, held, jobs, self._state)
+        work = [(job, None if job.table.name in replaced else held.get(job.table.name)) for job in jobs]
+        plans = plan_all(
+            old,
+            [
+                (job, table)
+                for job, table in work
+                if job.source or (table and job.is_behind(table.as_found("")))
+            ],
+        )
+        if plans is None or not (plans or (held and (changed or not self._trusted))):
+            return None
+
+        planned = {plan.job.table.name: plan.state for plan in plans}
+        others = [table for name, table in held.items() if name not in planned]
+        origin = None if self._trusted or not others else self._file.checksum()
+        tables = {str(table.name): table.as_found(origin) for table in others} | planned
+        keys = self._keys(tables, jobs)
+        anew = not readable or self._needs_new_file(plans, tables, keys, abandoned)
+        new = old
+        if anew and readable:
+            connection.catalog.create_database(path := scratch.file(".hyper"))
+            Hyper.attach(connection, path, "new", writable=True)
+            new = HyperFile(connection, "new", scratch)
+            for table in others:
+                copy_table(table, new)
+        for plan in plans:
+            self._write_table(connection, plan, new, anew)
+        if keys:
+            declare_keys(self._mapping, new)
+        # Closing would hide a failure to write the file out, such as a full disk.
+        connection.catalog.detach_all_databases()
+        order = [*(table.name for table in self._mapping.tables), *tables]
+        return Finished(path, plans, {name: tables[name] for name in order if name in tables}, keys, anew)
+
+    @staticmethod
+    def _write_table(connection: Any, plan: Plan, file: HyperFile, anew: bool) -> None:
+        try:
+            (write_anew if anew else write_in_place)(plan, file)
+        except Refused as error:
+            try:
+                connection.execute_scalar_query("SELECT 1")
+            except HyperException:
+                raise TargetError(f"hyperd stopped. The file is as it was: run again. {error}") from None
+            raise _TableRefused(plan, error) from None
+
+    def _keys(self, tables: Collection[str], jobs: Sequence[Job]) -> str:
+        keys = keys_fingerprint(self._mapping)
+        absent = [table.name for table in self._mapping.tables if table.name not in tables]
+        if keys and absent and jobs:
+            jobs[0].report.warn(f"The file gets its relationships once it holds {', '.join(absent)}.")
+        return "" if absent else keys
+
+    def _needs_new_file(
+        self, plans: Sequence[Plan], tables: dict[str, TableState], keys: str, abandoned: Collection[str]
+    ) -> bool:
+        # Hyper cannot drop a key. And what was dropped, perhaps for being private, would linger in the waste.
+        if not self._trusted or keys or self._state.keys or abandoned or any(p.drops_columns for p in plans):
+            return True
+        staying = {name: table.cells for name, table in tables.items()}
+        for plan in plans:
+            staying[plan.job.table.name] = plan.rows.staying * len(plan.schema) if plan.fits_in_place else 0
+        return waste.is_mostly_waste(self._state, sum(staying.values()))

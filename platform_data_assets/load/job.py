@@ -1,0 +1,85 @@
+"""One table of a load: its source, and whether the target is behind it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import timedelta
+
+from platform_data_assets import hours
+from platform_data_assets.config.loader import LoaderTable
+from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.load.casting import parse_time
+from platform_data_assets.load.source import Source
+from platform_data_assets.load.state import TableState
+from platform_data_assets.report import Report
+from platform_data_assets.storage.documents import fingerprint
+from platform_data_assets.storage.local import disk_error
+from platform_data_assets.storage.store import Store
+from platform_data_assets.storage.view import DamagedParts
+from platform_data_assets.targets.names import TableName
+
+
+@dataclass
+class Job:
+    store: Store
+    load_name: str
+    table: LoaderTable
+    report: Report
+    bulk: bool = False
+    source: Source | None = None
+    """None when there is nothing to load, or it could not be read."""
+
+    def __post_init__(self) -> None:
+        days = self.table.retention_days
+        self.first_hour = hours.hour_name(hours.now() - timedelta(days=days)) if days else ""
+        """The oldest hour inside `retention_days`."""
+
+    @property
+    def name(self) -> TableName:
+        return TableName(self.table.schema_name, self.table.table)
+
+    @property
+    def by_hour(self) -> bool:
+        """Whether the table has `deliveryHour`, and is written an hour at a time."""
+        return self.table.strategy == "append" and self.source is not None and self.source.hours is not None
+
+    @property
+    def inputs(self) -> str:
+        """A fingerprint of all that decides the table's content."""
+        assert self.source
+        window = self.first_hour
+        if self.source.hours is not None:
+            window = str(sum(hour < self.first_hour for hour in self.source.hours))
+        table = self.table
+        mark = table.increment_field if self.source.hours is None else None
+        shape = table.strategy, table.exclude_columns, table.column_types, table.skip_rows_without
+        return fingerprint(self.source.version, shape, mark, window)
+
+    def is_behind(self, state: TableState | None) -> bool:
+        """Whether the table needs work, if the target holds what `state` says."""
+        if self.source is None:
+            return state is not None and any(map(self.table.excludes, state.columns))
+        if state is None or self.bulk:
+            return True
+        offered, loaded = parse_time(self.source.snapshot_time), parse_time(state.snapshot_time)
+        if self.table.strategy == "snapshot" and offered and loaded and offered < loaded:
+            self.report.warn(
+                f"The snapshot of {self.source.snapshot_time} is older than the one loaded, of "
+                f"{state.snapshot_time}, so it is passed over. `--mode bulk` loads it."
+            )
+            return False
+        expired = any(hour < self.first_hour for hour in state.rows_by_hour or ())
+        return expired or state.inputs != self.inputs or state.load_name != self.load_name
+
+    @contextmanager
+    def guarded(self) -> Iterator[None]:
+        """A failure inside is this table's alone."""
+        try:
+            yield
+        except DamagedParts as error:
+            self.store.dataset(error.folder).invalidate(error.partitions)
+            self.report.fail(str(error))
+        except PlatformDataError as error:
+            self.report.fail(str(error))
+        except OSError as error:
+            self.report.fail(str(disk_error(error, error.filename or self.store.backend.scratch.root)))

@@ -1,0 +1,72 @@
+"""Where the paths of a loader mapping lead: into the store, or elsewhere on this machine."""
+
+import posixpath
+from dataclasses import dataclass
+from pathlib import Path
+
+from platform_data_assets.config.loader_target import STORAGE_PATH
+from platform_data_assets.errors import ConfigError
+from platform_data_assets.storage.backend import Backend, Entry
+from platform_data_assets.storage.local import LocalBackend
+
+
+def store_key(written: str) -> str | None:
+    """The key of a path that starts with `{storage_path}` and stays below it."""
+    written = written.replace("\\", "/")
+    if not written.startswith(f"{STORAGE_PATH}/"):
+        return None
+    key = posixpath.normpath(written.removeprefix(STORAGE_PATH).lstrip("/"))
+    return None if key.split("/")[0] in (".", "..") else key
+
+
+@dataclass(frozen=True)
+class Place:
+    """A file or folder. One outside the store has a backend of its own, which is only read from."""
+
+    backend: Backend
+    key: str
+    in_store: bool
+
+    @classmethod
+    def find(cls, written: str, store: Backend) -> "Place":
+        if key := store_key(written):
+            return cls(store, key, True)
+        root = store.root if isinstance(store, LocalBackend) else None
+        text = written.replace("\\", "/").replace(STORAGE_PATH, store.location)
+        if "://" in text:
+            if key := store_key(text.replace(store.location, STORAGE_PATH, 1)):
+                return cls(store, key, True)
+            raise ConfigError(
+                f"{text} is neither in the store nor on this machine. Start the path with {STORAGE_PATH}/, "
+                "and name an S3 store with --storage-config."
+            )
+        path = Path(text).expanduser().resolve()
+        if root and root in path.parents:
+            return cls(store, path.relative_to(root).as_posix(), True)
+        return cls(LocalBackend(path.parent), path.name, False)
+
+    def __str__(self) -> str:
+        return str(self.path or f"{self.backend.location}/{self.key}")
+
+    @property
+    def id(self) -> str:
+        """Its name in the load state, which holds when the store is moved."""
+        return self.key if self.in_store else str(self)
+
+    @property
+    def path(self) -> Path | None:
+        """None on S3."""
+        return self.backend.root / self.key if isinstance(self.backend, LocalBackend) else None
+
+    def stat(self) -> Entry | None:
+        return self.backend.stat(self.key)
+
+    def child(self, name: str) -> "Place":
+        return Place(self.backend, f"{self.key}/{name}", self.in_store)
+
+    def sibling(self, name: str) -> "Place":
+        return Place(self.backend, posixpath.join(posixpath.dirname(self.key), name), self.in_store)
+
+    @property
+    def stem(self) -> str:
+        return posixpath.splitext(posixpath.basename(self.key))[0]

@@ -1,0 +1,98 @@
+"""The load stage: brings the tables of one loader mapping up to date, and publishes a Hyper file."""
+
+from collections.abc import Collection, Sequence
+
+from platform_data_assets.config.loader import LoaderMapping, LoaderTable
+from platform_data_assets.config.loader_target import HyperTarget
+from platform_data_assets.config.mapping_paths import find_mappings_dir
+from platform_data_assets.config.publish import destination
+from platform_data_assets.config.settings import Settings
+from platform_data_assets.errors import ConfigError, PlatformDataError
+from platform_data_assets.load import waste
+from platform_data_assets.load.hyper_load import HyperLoad
+from platform_data_assets.load.job import Job
+from platform_data_assets.load.places import Place
+from platform_data_assets.load.sources import Sources
+from platform_data_assets.load.state import TargetState
+from platform_data_assets.report import Report
+from platform_data_assets.storage.local import disk_error
+from platform_data_assets.storage.store import Store
+
+
+def load(
+    store: Store, mapping: LoaderMapping, settings: Settings, tables: Collection[LoaderTable] | None = None
+) -> list[Report]:
+    """A report for each of `tables` (default all), then one for publishing if there is a destination."""
+    sources = Sources(store, mapping, find_mappings_dir(settings.mappings_dir))
+    jobs = [
+        Job(store, mapping.load_name, table, Report(mapping.asset_key(table)), settings.mode == "bulk")
+        for table in mapping.tables
+        if tables is None or table in tables
+    ]
+    reports = [job.report for job in jobs]
+    for report in reports:
+        report.checks["schema_drift"] = None
+    if not jobs:
+        return []
+    with store.session():
+        if isinstance(mapping.target, HyperTarget):
+            return reports + _load_hyper(store, mapping, mapping.target, settings, jobs, sources)
+        # Imported here, so that a Hyper load does not pay for SQLAlchemy.
+        from platform_data_assets.load.database_load import load_database
+
+        try:
+            _describe(load_database(store, mapping.target, jobs, sources), mapping, jobs)
+        except ConfigError:
+            raise
+        except PlatformDataError as error:
+            _fail(jobs, error)
+    return reports
+
+
+def _load_hyper(
+    store: Store,
+    mapping: LoaderMapping,
+    target: HyperTarget,
+    settings: Settings,
+    jobs: Sequence[Job],
+    sources: Sources,
+) -> list[Report]:
+    place = Place.find(target.hyper_path, store.backend)
+    config = destination(target.publish, settings, mapping.load_name)
+    with store.backend.lock(f"loading {place.id}") as still_held:
+        hyper_load = HyperLoad(store, mapping, place, jobs)
+        try:
+            hyper_load.run(sources, still_held)
+        except PlatformDataError as error:
+            _fail(jobs, error)
+        except OSError as error:
+            _fail(jobs, disk_error(error, place))
+        _describe(hyper_load.state, mapping, jobs)
+        if config is None or (loaded := hyper_load.loaded()) is None:
+            return []
+        from platform_data_assets.load.publish.run import publish
+
+        return [publish(store, loaded, config, mapping.file_path)]
+
+
+def _fail(jobs: Sequence[Job], error: PlatformDataError) -> None:
+    """A failure of the whole target is told once. The other tables that had something to load point at it."""
+    first, *others = [job for job in jobs if job.source] or jobs
+    first.report.fail(str(error))
+    for job in others:
+        job.report.miss(f"Not loaded: see {first.report.name}.")
+
+
+def _describe(state: TargetState, mapping: LoaderMapping, jobs: Sequence[Job]) -> None:
+    present = [(table, job) for job in jobs if (table := state.tables.get(job.table.name))]
+    if not present:
+        return
+    largest = max(present, key=lambda pair: pair[0].cells)[1].report
+    if warning := waste.size_warning(state):
+        largest.warn(warning)
+    listed = {table.name for table in mapping.tables}
+    for name, table in state.tables.items():
+        if name not in listed and table.load_name == mapping.load_name and state.type == "hyper":
+            largest.notice(
+                f"{name} is no longer in the mapping. It may be the only copy of its rows, so it stays."
+            )

@@ -1,0 +1,80 @@
+"""Finds the source of each table."""
+
+from functools import cached_property
+from pathlib import Path
+
+from platform_data_assets.config.loader import LoaderMapping
+from platform_data_assets.load import adoption
+from platform_data_assets.load.dataset_source import DatasetSource
+from platform_data_assets.load.inputs import dataset_folders
+from platform_data_assets.load.job import Job
+from platform_data_assets.load.legacy import Legacy
+from platform_data_assets.load.places import Place
+from platform_data_assets.load.source import Absent, Source
+from platform_data_assets.load.state import TableState
+from platform_data_assets.storage.store import Store
+from platform_data_assets.storage.view import DatasetView
+
+
+class Sources:
+    def __init__(self, store: Store, mapping: LoaderMapping, mappings_dir: Path) -> None:
+        self._store = store
+        # Resolved now, so that a wrong path is refused before any work.
+        self._folders = {
+            table.name: dataset_folders(mapping, table, mappings_dir)
+            for table in mapping.tables
+            if table.transformer_mappings
+        }
+
+    @cached_property
+    def _catalogue(self) -> dict[str, DatasetView]:
+        return self._store.catalogue()
+
+    def open(self, job: Job, state: TableState | None, file_stem: str | None = None) -> None:
+        """Set `job.source`, or say why there is none. `file_stem` names the file whose legacy rows count."""
+        with job.guarded():
+            try:
+                job.source = self._find(job, state)
+            except Absent as absent:
+                job.report.notice(f"{'Left as it is' if state else 'Skipped'}: {absent}.")
+            if file_stem and job.by_hour:
+                add_legacy(job, Legacy(self._store, file_stem, job.table))
+
+    def _find(self, job: Job, state: TableState | None) -> Source:
+        backend, table = self._store.backend, job.table
+        # The readers of files are slow to import, and most loads have no files.
+        if table.source_file_path:
+            from platform_data_assets.load.file_source import files_source
+
+            return files_source(Place.find(table.source_file_path, backend), job)
+        if table.snapshot_source_dir:
+            place = Place.find(table.snapshot_source_dir, backend)
+            if place.in_store:
+                view = self._store.dataset(place.child(table.entity or table.table).key).read()
+                if view.schema:
+                    return DatasetSource([view])
+                if not place.child("_manifest.json").stat():
+                    raise Absent(f"the store has no {view.paths.folder} yet")
+            from platform_data_assets.load.file_source import manifest_source
+
+            return manifest_source(place, job)
+        if table.dataset:
+            if table.dataset not in self._catalogue or not self._catalogue[table.dataset].schema:
+                raise Absent(f"the store has no {table.dataset} yet")
+            return DatasetSource([self._catalogue[table.dataset]])
+        views = [self._store.dataset(folder).read() for folder in self._folders[table.name]]
+        missing = [view.paths.folder for view in views if not view.schema]
+        # Without one of its datasets, the table would lose that one's rows from every hour.
+        if len(missing) == len(views) or (state and state.sources.keys() & missing):
+            raise Absent(f"the store has no {' and no '.join(missing)} yet")
+        return DatasetSource([view for view in views if view.schema])
+
+
+def add_legacy(job: Job, legacy: Legacy) -> None:
+    """Make the legacy rows that no raw row stands for part of the job's source."""
+    source = job.source
+    if legacy.view.exists and isinstance(source, DatasetSource):
+        # A failure below must not leave a source that lacks the legacy rows.
+        job.source = None
+        adoption.subtract(legacy, DatasetSource(source.views))
+        job.source = DatasetSource(source.views, legacy)

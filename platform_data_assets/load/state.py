@@ -1,0 +1,84 @@
+"""What each target holds, in `loader/_load_state.json`. Reading it needs neither Hyper nor a database."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from platform_data_assets.storage.store import Store
+
+STATE_KEY = "loader/_load_state.json"
+
+
+@dataclass
+class TableState:
+    schema: str
+    name: str
+    columns: dict[str, str]
+    rows: int
+    version: str
+    """Changes whenever a row or a column does."""
+    load_name: str = ""
+    """Empty for a table that was found in the file, and that no load has written yet."""
+    write_mode: str = ""
+    loaded_at: str = ""
+    inputs: str = ""
+    """A fingerprint of the source and the mapping. While it holds, the table is up to date."""
+    sources: dict[str, str] = field(default_factory=dict)
+    """The folder of each dataset that was read, with its version then."""
+    source_columns: dict[str, str] = field(default_factory=dict)
+    """What the source offered, when that is not `columns`."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The source's name of each column that the target had to spell differently."""
+    rows_by_hour: dict[str, int] | None = None
+    """Only for a table with `deliveryHour`, and only hours that have rows."""
+    hour_versions: dict[str, str] = field(default_factory=dict)
+    kept_hours: list[str] = field(default_factory=list)
+    """Hours that the table holds, and the source no longer does."""
+    legacy_rows: int = 0
+    """Rows of the table that come from the file of Tableau's loader."""
+    outside_retention: int = 0
+    """Rows of the source that `retention_days` or `skip_rows_without` leave out."""
+    snapshot_time: str | None = None
+
+    @property
+    def full_name(self) -> str:
+        return f"{self.schema}.{self.name}"
+
+    @property
+    def kept_rows(self) -> int:
+        return sum((self.rows_by_hour or {})[hour] for hour in self.kept_hours)
+
+    @property
+    def cells(self) -> int:
+        return self.rows * len(self.columns)
+
+
+@dataclass
+class TargetState:
+    type: str
+    """`hyper`, `duckdb` or `postgres`."""
+    tables: dict[str, TableState] = field(default_factory=dict)
+    """By `<schema>.<table>`."""
+    size: int = 0
+    modified: float = 0
+    checksum: int = 0
+    """With `size` and `modified`, tells whether a Hyper file is the one that this state describes."""
+    keys: str = ""
+    compact_size: int = 0
+    compact_cells: int = 0
+    """The size and content of the file when it last held little waste."""
+
+
+def read_state(store: Store) -> dict[str, TargetState]:
+    """Every target: a file by its key in the store or its absolute path, a server by its address."""
+    return {
+        target: TargetState(**{**body, "tables": {n: TableState(**t) for n, t in body["tables"].items()}})
+        for target, body in store.document(STATE_KEY).read().get("targets", {}).items()
+    }
+
+
+def write_state(store: Store, target: str, state: TargetState) -> None:
+    def change(body: dict[str, Any]) -> None:
+        tables = {name: vars(table) for name, table in state.tables.items()}
+        body.setdefault("targets", {})[target] = {**vars(state), "tables": tables}
+
+    store.document(STATE_KEY).update(change)

@@ -1,0 +1,100 @@
+"""A Hyper file that its state does not describe: left by a crash, damaged, or written by Tableau's loader."""
+
+import logging
+from collections.abc import Mapping, Sequence
+
+from platform_data_assets.load import adoption
+from platform_data_assets.load.held import Held
+from platform_data_assets.load.job import Job
+from platform_data_assets.load.legacy import Legacy
+from platform_data_assets.load.sources import add_legacy
+from platform_data_assets.load.state import TargetState
+from platform_data_assets.load.stored_file import StoredFile
+from platform_data_assets.targets.errors import Refused
+from platform_data_assets.targets.hyper import HyperFile
+from platform_data_assets.targets.hyper_process import Hyper, HyperException, start_hyper
+from platform_data_assets.targets.names import quote
+
+log = logging.getLogger(__name__)
+
+
+def is_sound(file: StoredFile, jobs: Sequence[Job]) -> bool:
+    """Whether every block can be read. A file that fails is set aside, to be built again."""
+    # Twice, so that a hyperd that was killed is not taken for a damaged file.
+    if _reads_through(file) or _reads_through(file):
+        log.info("%s is not as the last load left it, so every table is loaded again.", file.place)
+        return True
+    aside = file.set_aside("damaged")
+    for job in jobs[:1]:
+        job.report.warn(
+            f"{file.place} cannot be read, and is built again. The damaged file is kept as {aside}."
+        )
+    return False
+
+
+def _reads_through(file: StoredFile) -> bool:
+    # In a process of its own, because a damaged file can crash hyperd.
+    path = file.copy()
+    with start_hyper({"objectstore_validate_checksums": "1", "dbcache_memory_limit": "64m"}) as hyper:
+        try:
+            with hyper.connect() as connection:
+                Hyper.attach(connection, path, "suspect")
+                suspect = HyperFile(connection, "suspect", file.scratch)
+                for name, columns in suspect.tables().items():
+                    values = ", ".join(f"max(CAST({quote(column)} AS TEXT))" for column in columns)
+                    suspect.execute(f"SELECT {values} FROM {suspect.sql_name(name)}")
+        except (Refused, HyperException):
+            return False
+    path.unlink()
+    return True
+
+
+def warn_of_lost_hours(state: TargetState, jobs: Sequence[Job]) -> None:
+    """For a file that is gone or cannot be read."""
+    for job in jobs:
+        table = state.tables.get(job.table.name)
+        offered = (job.source and job.source.hours) or {}
+        held = (table and table.rows_by_hour) or {}
+        if lost := [hour for hour in held if hour not in offered and hour >= job.first_hour]:
+            job.report.warn(
+                f"{sum(held[hour] for hour in lost):,} rows of {len(lost):,} hours, from {lost[0]}, "
+                "were only in the Hyper file. Put a backup of it in its place and load again to get them back."
+            )
+
+
+def take_over(
+    file: StoredFile, old: HyperFile, held: Mapping[str, Held], jobs: Sequence[Job], state: TargetState
+) -> set[str]:
+    """Back up a file of Tableau's loader, and adopt its event tables. Returns the tables to write afresh."""
+    found = {job.table.name: table for job in jobs if (table := held.get(job.table.name))}
+    foreign = {name for name, table in found.items() if not (table.state and table.state.write_mode)}
+    # Their loader may also have written over a table of ours, which then has lost its deliveryHour.
+    events = [
+        job
+        for job in jobs
+        if job.by_hour
+        and (table := found.get(job.table.name))
+        and not table.has_hours
+        and (job.table.name in foreign or (table.state and table.state.rows_by_hour is not None))
+    ]
+    stem = file.place.stem
+    first_contact = (
+        not state.tables
+        and any(not table.has_hours for table in held.values())
+        and file.place.sibling(f"{stem}_load_state.json").stat()
+        and not file.place.sibling(f"{stem}.backup.hyper").stat()
+    )
+    if not (events or first_contact):
+        return set()
+    backup = file.set_aside("backup")
+    for job in events or jobs[:1]:
+        job.report.notice(f"Took over the file of Tableau's loader. It is kept as {backup}.")
+    for job in events:
+        legacy = Legacy(job.store, stem, job.table)
+        adoption.adopt(legacy, old, job.name)
+        add_legacy(job, legacy)
+        job.report.notice(
+            f"{legacy.view.rows:,} of its rows are in no raw file, and stay as {legacy.dataset.table}."
+        )
+    whole = {job.table.name for job in jobs if job.source and job.table.strategy != "append"}
+    return (whole & foreign) | {job.table.name for job in events}

@@ -1,0 +1,143 @@
+"""One Hyper file on a connection. Rows arrive by import from Parquet, so none passes through Python."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+
+import pyarrow.parquet as pq
+
+from platform_data_assets.storage.schema import (
+    BIGINT,
+    BOOL,
+    DOUBLE,
+    HOUR,
+    SPELLING,
+    TEXT,
+    Schema,
+    stored_type,
+)
+from platform_data_assets.storage.scratch import Scratch
+from platform_data_assets.targets.base import SqlTarget, shared_type
+from platform_data_assets.targets.hyper_process import HyperException, explain
+from platform_data_assets.targets.names import TableName, hour_literal, literal, quote
+from platform_data_assets.targets.pieces import Piece
+
+# hyperd holds what one statement reads, so this bounds its memory.
+_STATEMENT_ROWS = 50_000
+# Hyper gives the same result as Arrow for these. It spells other values differently as text.
+_SAME_CASTS = {(BIGINT, DOUBLE), (BIGINT, TEXT), (BOOL, TEXT)}
+
+
+class HyperFile(SqlTarget):
+    def __init__(self, connection: Any, alias: str, scratch: Scratch) -> None:
+        self._connection, self._alias, self._scratch = connection, alias, scratch
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except HyperException as error:
+            raise explain(error) from None
+
+    def execute(self, sql: str) -> None:
+        with self._explained():
+            self._connection.execute_command(sql)
+
+    def query(self, sql: str) -> list[tuple[Any, ...]]:
+        with self._explained():
+            rows = self._connection.execute_list_query(sql)
+        return [tuple(v.to_datetime() if hasattr(v, "to_datetime") else v for v in row) for row in rows]
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """Hyper cannot mix changes of columns and of rows in one. Writing to a copy stands in for it."""
+        return nullcontext()
+
+    def sql_name(self, table: TableName) -> str:
+        return quote(self._alias, table.schema or "public", table.name)
+
+    def create_schema(self, name: str) -> None:
+        self.execute(f"CREATE SCHEMA IF NOT EXISTS {quote(self._alias, name)}")
+
+    def _catalog(self, condition: str) -> list[tuple[Any, ...]]:
+        tables = f"{quote(self._alias)}.pg_catalog"
+        return self.query(
+            f"SELECT n.nspname, c.relname, a.attname, format_type(a.atttypid, a.atttypmod) "
+            f"FROM {tables}.pg_class c JOIN {tables}.pg_namespace n ON n.oid = c.relnamespace "
+            f"JOIN {tables}.pg_attribute a ON a.attrelid = c.oid "
+            f"WHERE c.relkind = 'r' AND a.attnum > 0 AND {condition} ORDER BY c.oid, a.attnum"
+        )
+
+    def tables(self) -> dict[TableName, Schema]:
+        found: dict[TableName, Schema] = {}
+        for schema, table, column, kind in self._catalog("n.nspname NOT IN ('pg_catalog', 'pg_temp')"):
+            found.setdefault(TableName(schema, table), {})[column] = shared_type(kind)
+        return found
+
+    def declared_columns(self, table: TableName) -> dict[str, str] | None:
+        rows = self._catalog(f"n.nspname = {literal(table.schema)} AND c.relname = {literal(table.name)}")
+        return {row[2]: row[3] for row in rows} or None
+
+    def export(self, query: str, path: Path) -> None:
+        self.execute(f"COPY ({query}) TO {literal(path)} WITH (FORMAT parquet)")
+
+    def import_pieces(
+        self,
+        table: TableName,
+        pieces: Sequence[Piece],
+        schema: Mapping[str, str],
+        names: Mapping[str, str],
+        advance: Callable[[int], None],
+    ) -> None:
+        alike: dict[object, list[Piece]] = {}
+        for piece in pieces:
+            if not _hyper_can_cast(piece, schema):
+                path = self._scratch.file(".parquet")
+                piece = Piece.write(path, piece.tables(piece.present(schema)), piece.hour)
+            alike.setdefault((frozenset(piece.schema.items()), piece.spelled), []).append(piece)
+        for group in alike.values():
+            stored = group[0].stored_names(schema)
+            values = {name: quote(column) for name, column in stored.items()}
+            one_by_one = HOUR in schema and HOUR not in pq.read_schema(group[0].path).names
+            for batch in _batches(group, 0 if one_by_one else _STATEMENT_ROWS):
+                if one_by_one:
+                    values[HOUR] = hour_literal(batch[0].hour or "")
+                self._insert(table, batch, values or {next(iter(schema)): "NULL"}, schema, names)
+                advance(sum(piece.rows for piece in batch))
+
+    def _insert(
+        self,
+        table: TableName,
+        batch: Sequence[Piece],
+        values: Mapping[str, str],
+        schema: Mapping[str, str],
+        names: Mapping[str, str],
+    ) -> None:
+        columns = ", ".join(quote(names[name]) for name in values)
+        casts = ", ".join(f"CAST({value} AS {self.sql_type(schema[name])})" for name, value in values.items())
+        files = ", ".join(literal(piece.path) for piece in batch)
+        self.execute(
+            f"INSERT INTO {self.sql_name(table)} ({columns}) "
+            f"SELECT {casts} FROM external(ARRAY[{files}], format => 'parquet')"
+        )
+
+
+def _hyper_can_cast(piece: Piece, schema: Mapping[str, str]) -> bool:
+    return all(
+        stored.startswith(SPELLING)
+        or (kind := stored_type(piece.schema.get(name, schema[name]))) == schema[name]
+        or (kind, schema[name]) in _SAME_CASTS
+        for name, stored in piece.stored_names(schema).items()
+    )
+
+
+def _batches(pieces: Sequence[Piece], most_rows: int) -> Iterator[list[Piece]]:
+    batch: list[Piece] = []
+    rows = 0
+    for piece in pieces:
+        if batch and rows + piece.rows > most_rows:
+            yield batch
+            batch, rows = [], 0
+        batch.append(piece)
+        rows += piece.rows
+    yield batch
