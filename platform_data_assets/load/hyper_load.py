@@ -1,7 +1,6 @@
 """Loads a Hyper file: check it against its state, write a copy, rename the copy, then write the state."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
 from platform_data_assets.config.loader import LoaderMapping
 from platform_data_assets.load import waste
@@ -89,7 +88,6 @@ class HyperLoad:
         """None when there is no file, or its content is not known."""
         if not self._trusted:
             return None
-        path: Path = self._file.readable()
         tables = tuple(
             LoadedTable(
                 table.schema,
@@ -101,4 +99,5 @@ class HyperLoad:
             )
             for table in self.state.tables.values()
         )
-        return LoadedFile(path, self._mapping.load_name, tables, bool(self.state.keys), self.state.keys)
+        keys = self.state.keys
+        return LoadedFile(self._file.readable, self._mapping.load_name, tables, bool(keys), keys)

@@ -1,5 +1,6 @@
 """What a Hyper file holds after a load: all that publishing needs to know of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,10 +23,15 @@ class LoadedTable:
 
 @dataclass(frozen=True)
 class LoadedFile:
-    path: Path
-    """Open it read-only (`Hyper.attach`): any other use alters its bytes."""
+    source: Path | Callable[[], Path]
+    """The file, or what fetches it: a file on S3 is downloaded only when it is needed."""
     load_name: str
     tables: tuple[LoadedTable, ...]
     has_keys: bool = False
     keys: str = ""
     """Changes whenever the declared relationships do."""
+
+    @property
+    def path(self) -> Path:
+        """Open it read-only (`Hyper.attach`): any other use alters its bytes."""
+        return self.source if isinstance(self.source, Path) else self.source()

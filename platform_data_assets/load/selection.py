@@ -101,7 +101,9 @@ class Mark:
         self._schema = source.schema
         self._pieces, self._expired = _recent(job, source)
         self.expired = f"{quote(self._name)} < {hour_literal(job.first_hour)}" if job.first_hour else "FALSE"
-        self._rows, self._least, self._mark = 0, None, None
+        self._rows = 0
+        self._least: object = None
+        self._mark: object = None
         if held and held.rows:
             kinds = {held.columns.get(self._name), source.schema[self._name]}
             if None in kinds or TEXT in kinds or (TIMESTAMP in kinds and len(kinds) > 1):
@@ -111,7 +113,8 @@ class Mark:
                 )
             column = quote(self._name)
             found = held.select(f"count(*), min({column}), max({column})", f"({self.expired}) IS NOT TRUE")[0]
-            self._rows, self._least, self._mark = (as_utc(v) if isinstance(v, datetime) else v for v in found)
+            self._rows = found[0]
+            self._least, self._mark = (as_utc(v) if isinstance(v, datetime) else v for v in found[1:])
 
     def _count(self, test: Callable[[pa.ChunkedArray], Any]) -> int:
         schema = {self._name: self._schema[self._name]}

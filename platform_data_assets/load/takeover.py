@@ -58,7 +58,7 @@ def warn_of_lost_hours(state: TargetState, jobs: Sequence[Job]) -> None:
         if lost := [hour for hour in held if hour not in offered and hour >= job.first_hour]:
             job.report.warn(
                 f"{sum(held[hour] for hour in lost):,} rows of {len(lost):,} hours, from {lost[0]}, "
-                "were only in the Hyper file. Put a backup of it in its place and load again to get them back."
+                "were only in the Hyper file. To get them back, put a backup in its place and load again."
             )
 
 

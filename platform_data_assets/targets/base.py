@@ -9,6 +9,8 @@ from platform_data_assets.storage.schema import Schema, stored_type
 from platform_data_assets.targets.names import TableName, quote
 from platform_data_assets.targets.pieces import Piece
 
+# Hyper and PostgreSQL keep these names for themselves.
+_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 _SHARED_TYPES = {
     "text": ("text", "varchar", "character varying", "character", "char", "string"),
     "bigint": ("bigint", "integer", "int", "smallint", "tinyint"),
@@ -69,7 +71,14 @@ class SqlTarget(ABC):
 
     def column_names(self, names: Iterable[str]) -> dict[str, str]:
         """For each name from the data, one that the target takes and tells apart from the others."""
-        return {name: name for name in names}
+        names = list(names)
+        renamed = {}
+        for name in names:
+            candidate = name
+            while candidate in _SYSTEM_COLUMNS or (candidate != name and candidate in names):
+                candidate += "_"
+            renamed[name] = candidate
+        return renamed
 
     def sql_name(self, table: TableName) -> str:
         return quote(*table)

@@ -1,7 +1,7 @@
 """One writer for DuckDB, PostgreSQL and SQLite. Timestamps are written as plain TIMESTAMP values in UTC."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import Any, ClassVar
 
@@ -11,7 +11,7 @@ from sqlalchemy.exc import ArgumentError
 
 from platform_data_assets.config.secrets import redact, remember
 from platform_data_assets.errors import ConfigError, choices
-from platform_data_assets.storage.schema import distinct_names, normalise
+from platform_data_assets.storage.schema import normalise
 from platform_data_assets.targets.base import SqlTarget
 from platform_data_assets.targets.errors import Refused, TargetError
 from platform_data_assets.targets.names import TableName, quote
@@ -74,9 +74,6 @@ class Database(SqlTarget):
             with suppress(Refused):
                 self.execute("ROLLBACK")
             raise
-
-    def column_names(self, names: Iterable[str]) -> dict[str, str]:
-        return distinct_names(names)
 
     def insert(self, table: TableName, rows: pa.Table) -> None:
         """Add rows, matched by column name. Columns that they lack take their defaults."""

@@ -1,6 +1,6 @@
 """DuckDB as a target."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -8,6 +8,7 @@ import duckdb
 import pyarrow as pa
 from sqlalchemy import URL
 
+from platform_data_assets.storage.schema import distinct_names
 from platform_data_assets.targets.database import Database
 from platform_data_assets.targets.names import TableName, quote
 
@@ -28,6 +29,9 @@ class DuckDB(Database):
         )
         self._catalog: str = connection.execute("SELECT current_database()").fetchall()[0][0]
         return connection
+
+    def column_names(self, names: Iterable[str]) -> dict[str, str]:
+        return distinct_names(names)
 
     def sql_name(self, table: TableName) -> str:
         # In full, since a schema that has the name of the file would be ambiguous.

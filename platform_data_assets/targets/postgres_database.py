@@ -15,7 +15,6 @@ from platform_data_assets.targets.database import Database
 from platform_data_assets.targets.names import TableName, quote
 
 _LONGEST_NAME = 63
-_SYSTEM_COLUMNS = ("tableoid", "xmin", "cmin", "xmax", "cmax", "ctid")
 _COPY_ROWS = 10_000
 
 
@@ -43,14 +42,7 @@ class Postgres(Database):
         return connection
 
     def column_names(self, names: Iterable[str]) -> dict[str, str]:
-        names = list(names)
-        renamed = {}
-        for name in names:
-            candidate = name
-            while candidate in _SYSTEM_COLUMNS or (candidate != name and candidate in names):
-                candidate += "_"
-            renamed[name] = short_name(candidate)
-        return renamed
+        return {name: short_name(free) for name, free in super().column_names(names).items()}
 
     def sql_name(self, table: TableName) -> str:
         return quote(*(short_name(name) for name in table if name))

@@ -1,13 +1,14 @@
 """SQLite as a target. It has no schemas, so `staff.roster` is the table `"staff.roster"`."""
 
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
 
 import pyarrow as pa
 from sqlalchemy import URL
 
+from platform_data_assets.storage.schema import distinct_names
 from platform_data_assets.targets.database import Database
 from platform_data_assets.targets.names import TableName, quote
 
@@ -23,6 +24,9 @@ class SQLite(Database):
         if url.database and url.database != ":memory:":
             Path(url.database).parent.mkdir(parents=True, exist_ok=True)
         return sqlite3.connect(url.database or ":memory:", _LOCK_WAIT_SECONDS, isolation_level=None)
+
+    def column_names(self, names: Iterable[str]) -> dict[str, str]:
+        return distinct_names(names)
 
     def sql_name(self, table: TableName) -> str:
         return quote(table.name if table.schema == "main" else str(table))

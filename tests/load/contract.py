@@ -1,0 +1,214 @@
+"""What every target promises. Each target runs these tests with its own `bench` fixture."""
+
+from collections import Counter
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+
+import pyarrow as pa
+
+from platform_data_assets import hours
+from platform_data_assets.storage.schema import SPELLING
+from platform_data_assets.targets.database import Database, open_database
+from platform_data_assets.targets.names import TableName
+from tests.load.helpers import H1, H2, H3, at, events, messages, users
+
+
+class LoadContract:
+    def test_append_replaces_only_the_hours_that_changed(self, bench):
+        bench.deliver(H1, {"n": [1, 1]})
+        bench.deliver(H2, {"n": [2]})
+        bench.load(events(increment_field="n"))
+        bench.deliver(H2, {"n": [2, 0]})
+        bench.deliver(H3, {"n": [3], "new": ["x"]})
+        report = bench.load(events(increment_field="n"))
+        assert report.changed == {H2: {"rows": 2}, H3: {"rows": 1}}
+        assert report.checks["schema_drift"] == "added 'new' (text)"
+        assert bench.rows() == {
+            (1, at(H1), None): 2,
+            (2, at(H2), None): 1,
+            (0, at(H2), None): 1,
+            (3, at(H3), "x"): 1,
+        }
+        assert bench.state().rows_by_hour == {H1: 2, H2: 2, H3: 1}
+        before = bench.stored()
+        again = bench.load(events(increment_field="n"))
+        assert (again.counts["rows"], again.checks, bench.stored()) == (0, {"schema_drift": None}, before)
+
+    def test_a_retyped_or_removed_column_rebuilds_with_every_row(self, bench):
+        bench.deliver(H1, {"n": [1], "gone": ["x"]})
+        bench.deliver(H2, {"n": [2.5], f"{SPELLING}n": ["2.50"]})
+        bench.load(events())
+        assert bench.values("n") == [1.0, 2.5]
+        bench.deliver(H1, {"n": [1]})
+        bench.deliver(H3, {"n": ["007"]})
+        report = bench.load(events())
+        assert report.checks["schema_drift"] == "removed 'gone' (text), retyped 'n' (double to text)"
+        assert bench.rows() == Counter([("1", at(H1)), ("2.50", at(H2)), ("007", at(H3))])
+
+    def test_hours_that_only_the_table_holds_outlast_rebuilds_and_a_lost_state(self, bench):
+        bench.deliver(H1, {"n": [1], "old": ["only here"], "unused": pa.nulls(1, pa.string())})
+        bench.deliver(H2, {"n": [2]})
+        bench.load(events())
+        bench.forget(H1)
+        bench.lose_state()
+        bench.deliver(H3, {"n": ["x"]})
+        bench.load(events())
+        expected = Counter([("1", "only here", at(H1)), ("2", None, at(H2)), ("x", None, at(H3))])
+        assert bench.rows('n, "old", "deliveryHour"') == expected
+        assert "unused" not in bench.columns()
+        assert (bench.state().kept_hours, bench.state().kept_rows) == ([H1], 1)
+        assert bench.load(events("strict_append"), bulk=True).counts["rows"] == 2
+        assert bench.rows('n, "old", "deliveryHour"') == expected
+
+    def test_a_strict_failure_names_each_column_and_writes_nothing(self, bench):
+        strict = [events("strict_append"), users("strict_snapshot"), events("strict_replace", table="all")]
+        tables = [*strict, users(table="groups")]
+        bench.deliver(H1, {"a": [1], "b": [1]})
+        bench.snapshot({"a": [1], "b": [1]})
+        bench.snapshot({"id": [1]}, entity="groups")
+        bench.load(*tables)
+        before = bench.stored()
+        bench.deliver(H1, {"a": ["x"], "c": [True]})
+        bench.snapshot({"a": ["x"], "c": [True]})
+        bench.snapshot({"id": [2]}, entity="groups")
+        *failed, other = bench.attempt(*tables)
+        for report in failed:
+            assert "added 'c' (bool), removed 'b' (bigint), retyped 'a' (bigint to text)" in report.errors[0]
+            assert report.checks["schema_drift"]
+        assert "Not loaded" in other.missing[0]
+        assert bench.stored() == before
+        assert bench.values("id", "groups") == [1]
+
+    def test_replace_and_snapshot_follow_their_source(self, bench):
+        tables = users(exclude_columns=["KeyChain"]), events("replace")
+        bench.snapshot({"id": [1, 2], "keychain": ["s", "s"]})
+        bench.deliver(H1, {"n": [1]})
+        bench.load(*tables)
+        bench.snapshot({"id": [3], "name": ["c"]}, site="b")
+        bench.deliver(H2, {"n": [2]})
+        bench.forget(H1)
+        bench.load(*tables)
+        assert bench.rows(table="users") == Counter([(1, None), (2, None), (3, "c")])
+        assert bench.rows() == {(2,): 1}
+
+    def test_a_missing_source_is_skipped_and_empties_nothing(self, bench):
+        bench.deliver(H1, {"n": [1], "secret": ["s"]})
+        assert "Skipped" in bench.load(users(), events()).notices[0]
+        assert bench.columns("users") is None
+        bench.store.dataset("transform/events").drop()
+        assert "Left as it is" in bench.load(events(exclude_columns=["secret"])).notices[0]
+        assert bench.rows() == {(1, at(H1)): 1}
+
+    def test_retention_is_a_sliding_window(self, bench, monkeypatch):
+        bench.deliver(H1, {"n": [1, 1]})
+        bench.deliver(H3, {"n": [3]})
+        monkeypatch.setattr(hours, "now", lambda: hours.hour_start(H3))
+        tables = events(retention_days=2), events("replace", table="all", retention_days=2)
+        bench.load(*tables)
+        assert bench.values("n") == [1, 1, 3]
+        monkeypatch.setattr(hours, "now", lambda: hours.hour_start(H3) + timedelta(days=1))
+        bench.load(*tables)
+        assert bench.values("n") == bench.values("n", "all") == [3]
+        assert bench.state().outside_retention == bench.state("all").outside_retention == 2
+
+    def test_values_and_odd_names_arrive_as_they_are(self, bench):
+        long = "é" * 40
+        moment = datetime(2026, 1, 2, 3, 4, 5, 678901)  # noqa: DTZ001
+        texts = ["", None, 'a "b",\n\\.', "\\N'); DROP TABLE x; --"]
+        values = {
+            "groupId": 1,
+            "groupID": 2**62,
+            'a"b.c %s ?': 0.1,
+            f"{long}1": True,
+            f"{long}2": date(9999, 12, 31),
+            "xmin": Decimal("-0.05"),
+            "bytes": b"\0\xff",
+            "time": moment.replace(tzinfo=UTC),
+            "nothing": None,
+        }
+        bench.deliver(H1, {"text": texts, **{name: [value] * 4 for name, value in values.items()}})
+        name = f"""it's "{long}".x"""
+        bench.load(events(table=f"{name}1", schema="a.b"), events("replace", table=f"{name}2", schema="a.b"))
+        values["time"] = moment
+        assert bench.rows(table=f"{name}1", schema="a.b") == {(t, *values.values(), at(H1)): 1 for t in texts}
+        assert len(bench.columns(f"{name}2", "a.b")) == 10
+
+    def test_a_name_that_differs_only_in_case_can_arrive_later(self, bench):
+        bench.deliver(H1, {"groupID": ["first"]})
+        bench.load(events())
+        bench.forget(H1)
+        bench.deliver(H2, {"groupId": ["second"]})
+        bench.load(events())
+        upper = next(name for name in bench.columns() if name.startswith("groupID"))
+        assert bench.rows(f'"{upper}", "groupId"') == Counter([("first", None), (None, "second")])
+
+    def test_append_from_files_takes_rows_above_the_mark(self, bench):
+        (folder := bench.folder / "files").mkdir()
+        table = {
+            "table": "events",
+            "source_file_path": str(folder),
+            "write_mode": "append",
+            "increment_field": "id",
+        }
+        (folder / "a.csv").write_text("id,name\n8,a\n9,b\n")
+        bench.load(table)
+        (folder / "a.csv").unlink()
+        (folder / "b.csv").write_text("id,team\n9,again\n10,red\n")
+        bench.lose_state()
+        bench.load(table)
+        assert bench.rows("id, name, team") == Counter([(8, "a", None), (9, "b", None), (10, None, "red")])
+        (folder / "b.csv").write_text("id\n11\n")
+        (report,) = bench.attempt(table | {"write_mode": "strict_append"})
+        assert "removed 'team'" in report.errors[0]
+
+    def test_a_damaged_part_fails_its_table_alone(self, bench):
+        bench.snapshot({"id": [1]})
+        bench.deliver(H1, {"n": [1]})
+        view = bench.store.dataset("transform/events").read()
+        part = bench.store.backend.local_file(view.parts()[0].key)
+        part.write_bytes(b"x" * part.stat().st_size)
+        reports = bench.attempt(events(), users())
+        assert "Missing or damaged" in messages(reports[:1], "errors")
+        assert bench.store.dataset("transform/events").read().summaries[H1].fingerprint == ""
+        assert (bench.columns(), bench.values("id", "users")) == (None, [1])
+
+
+class DatabaseContract(LoadContract):
+    def test_rows_that_someone_deleted_come_back(self, bench):
+        bench.deliver(H1, {"n": [1]})
+        bench.deliver(H2, {"n": [2]})
+        bench.load(events())
+        bench.ask(lambda database: database.delete(TableName("Extract", "events"), "n = 1"))
+        assert bench.load(events()).changed == {H1: {"rows": 1}}
+        assert bench.values("n") == [1, 2]
+
+    def test_a_table_changes_all_at_once_or_not_at_all(self, bench, monkeypatch):
+        bench.deliver(H1, {"n": [1]})
+        bench.load(events())
+        before = bench.stored()
+        bench.deliver(H1, {"n": ["x"]})
+        monkeypatch.setattr(Database, "import_pieces", lambda *arguments: None)
+        assert "0 rows where 1 are expected" in bench.attempt(events())[0].errors[0]
+        assert bench.stored() == before
+
+    def test_a_view_on_a_replaced_table_lasts(self, bench):
+        bench.snapshot({"id": [1]})
+        bench.load(users(schema="s"))
+        table, view = TableName("s", "users"), TableName("s", "v")
+        with open_database(bench.url) as database:
+            database.execute(
+                f"CREATE VIEW {database.sql_name(view)} AS SELECT id FROM {database.sql_name(table)}"
+            )
+        bench.snapshot({"name": ["b"], "id": [2]})
+        bench.load(users(schema="s"))
+        assert bench.rows(table="v", schema="s") == {(2,): 1}
+        assert bench.load(users(schema="s")).counts["rows"] == 0
+
+    def test_someone_elses_table_is_not_appended_over(self, bench):
+        table = TableName("Extract", "events")
+        with open_database(bench.url) as database:
+            database.create(table, {"n": "bigint"})
+            database.insert(table, pa.table({"n": [7]}))
+        bench.deliver(H1, {"n": [1]})
+        assert "Rename that table" in bench.attempt(events())[0].errors[0]
+        assert bench.values("n") == [7]

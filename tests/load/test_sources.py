@@ -1,0 +1,127 @@
+"""Sources are the same for every target, so these tests use the quickest."""
+
+import json
+import random
+from collections import Counter
+from datetime import datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from platform_data_assets import hours
+from platform_data_assets.errors import ConfigError
+from tests.load.helpers import H1, H2, H3, at, events, users
+
+
+@pytest.fixture
+def files(duck):
+    (folder := duck.folder / "fi[l]es").mkdir()
+    return folder
+
+
+def from_files(folder, **more):
+    return {"table": "events", "source_file_path": str(folder), **more}
+
+
+def test_every_transformer_mapping_is_loaded(duck):
+    for name in "ab":
+        (duck.folder / f"{name}.yaml").write_text(f"output_filename: {name}\ninputs: [{{eventType: x}}]")
+    table = {"table": "events", "transformer_mappings": ["a.yaml", "b.yaml"], "write_mode": "append"}
+    duck.deliver(H1, {"n": [1], "note": [None]}, "a")
+    duck.deliver(H1, {"n": [2.5], "note": [True]}, "b")
+    duck.load(table)
+    expected = Counter([(1.0, None, at(H1)), (2.5, True, at(H1))])
+    assert duck.rows() == expected
+    duck.store.dataset("transform/b").drop()
+    assert "no transform/b" in duck.load(table).notices[0]
+    assert duck.rows() == expected
+
+
+def test_a_missing_transformer_mapping_is_refused_by_line(duck):
+    with pytest.raises(
+        ConfigError, match=r"out.yml:\d+: tables\[0\].transformer_mappings\[0\]: no.yaml does not"
+    ):
+        duck.attempt({"table": "events", "transformer_mappings": ["no.yaml"]})
+
+
+def test_files_are_joined_by_column_name(duck, files):
+    (files / "a.csv").write_text("code,amount\n007,1.5\n")
+    (files / "deeper").mkdir()
+    pq.write_table(
+        pa.table({"extra": [True], "code": [8]}), files / "deeper" / "b.parquet", compression="brotli"
+    )
+    for name in ("README.txt", "~$a.xlsx", "_SUCCESS", ".hidden.csv"):
+        (files / name).write_text("not data")
+    duck.load(from_files(files, column_types={"amount": "float"}))
+    assert duck.rows() == Counter([("007", 1.5, None), ("8", None, True)])
+
+
+@pytest.mark.parametrize(
+    ("content", "more", "message"),
+    [
+        ("id\n1\n1.5\n", {"column_types": {"id": "int"}}, "a.csv: row 2: 'id' must be a whole number"),
+        (f"id\n1\n{2**70}\n", {"column_types": {"id": "int"}}, "a.csv: row 2: 'id' must be a whole number"),
+        ("id\n2026-02-28\n2026-02-30\n", {"column_types": {"id": "date"}}, "row 2: 'id' must be a date"),
+        ("id\n1\n", {"column_types": {"Id": "int"}}, "has no 'Id'. Did you mean 'id'?"),
+        ("id\n03/04/2026\n", {"write_mode": "append", "increment_field": "id"}, "is ambiguous"),
+        ("id\n1\n", {"write_mode": "append", "increment_field": "idd"}, "Did you mean 'id'?"),
+        ("id\n1\n", {"retention_days": 1, "increment_field": "id"}, "retention_days needs times"),
+        ("a,b\n1,2\n1,2,3\n", {}, "a.csv"),
+    ],
+)
+def test_a_file_that_does_not_fit_is_named(duck, files, content, more, message):
+    (files / "a.csv").write_text(content)
+    assert message in duck.attempt(from_files(files, **more))[0].errors[0]
+    assert duck.columns() is None
+
+
+def test_rows_under_the_mark_are_reported_and_bulk_loads_them(duck, files, monkeypatch):
+    monkeypatch.setattr(hours, "now", lambda: hours.hour_start(H3))
+    table = from_files(files, write_mode="append", increment_field="time", retention_days=2)
+    (files / "a.csv").write_text("time\n2020-01-01\n2026-06-08T11:00:00+09:00\n")
+    duck.load(table)
+    (files / "b.csv").write_text(f"time\n{H1}:00Z\n{H3}:00Z\n")
+    assert "At least 1 rows" in duck.load(table).warnings[0]
+    assert duck.values("time") == [at(H2), at(H3)]
+    duck.load(table, bulk=True)
+    assert duck.values("time") == [at(H1), at(H2), at(H3)]
+    monkeypatch.setattr(hours, "now", lambda: hours.hour_start(H3) + timedelta(days=1))
+    duck.load(table)
+    assert duck.values("time") == [at(H3)]
+
+
+def test_a_plain_snapshot_folder_never_goes_back_in_time(duck, files):
+    def snapshot(time, value):
+        pq.write_table(pa.table({"id": [value]}), files / "Users.parquet")
+        manifest = {"users": {"snapshot_time": f"{time}:00:00Z", "filename": "Users.parquet"}}
+        (files / "_manifest.json").write_text(json.dumps(manifest))
+        return duck.load(users(snapshot_source_dir=str(files)))
+
+    snapshot(H2, 2)
+    assert "is older" in snapshot(H1, 1).warnings[0]
+    assert duck.values("id", "users") == [2]
+    snapshot(H3, 3)
+    assert duck.values("id", "users") == [3]
+
+
+def test_a_misspelt_exclusion_is_a_warning(duck):
+    duck.snapshot({"id": [1], "keychain": ["s"]})
+    assert "Did you mean 'keychain'?" in duck.load(users(exclude_columns=["key_chain"])).warnings[0]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_loading_in_steps_equals_loading_at_once(duck, seed):
+    choose = random.Random(seed)
+    values = [1, 2.5, "x", True, None, datetime.fromisoformat("2026-01-01T00:00Z")]
+    for _ in range(8):
+        count = choose.randint(1, 3)
+        columns = {name: [choose.choice(values)] * count for name in choose.sample(["a", "A", "b", "c"], 2)}
+        duck.deliver(choose.choice([H1, H2, H3]), columns)
+        if choose.random() < 0.2:
+            duck.lose_state()
+        duck.load(events())
+    duck.load(events(table="scratch"))
+    assert duck.columns() == duck.columns("scratch")
+    names = ", ".join(f'"{name}"' for name in duck.columns())
+    assert duck.rows(names) == duck.rows(names, "scratch")
