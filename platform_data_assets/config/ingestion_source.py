@@ -59,6 +59,8 @@ class Paging(Model):
     size_param: str | None = aliased(None, "size_param", "page_size_param", "limit_param")
     next_path: str | None = aliased(None, "next_path", "cursor_path")
     """Where a reply holds the next cursor, or the next link when there is no Link header."""
+    in_body: bool = False
+    """Send the parameters in the JSON body of a POST, not in the address."""
     max_pages: int = Field(default=100_000, ge=1)
 
     @model_validator(mode="after")

@@ -19,9 +19,7 @@ _WRAPPERS = ("data", "items", "results", "records", "rows", "value")
 
 
 def read(path: Path, reading: Reading) -> Iterator[pa.Table]:
-    records = (
-        _document_records(path, reading) if _is_document(path, reading) else _line_records(path, reading)
-    )
+    records = _document_records(path, reading) if _is_document(path, reading) else line_records(path, reading)
     return objects.tables(records, reading)
 
 
@@ -83,7 +81,8 @@ def refuse_wrapper(value: Any, reading: Reading) -> None:
             outside = wanted & {name.lower() for name in value}
             if not outside and (key in _WRAPPERS or len(value) == 1 or wanted & inside):
                 raise reading.unsettled(
-                    f"the records seem to lie under '{key}'. Set `root_path: {key}`, or `root_path: $` for one row."
+                    f"the records seem to lie under '{key}'. Set `root_path: {key}`, "
+                    "or `root_path: $` for one row."
                 )
 
 
@@ -110,7 +109,7 @@ def _document_records(path: Path, reading: Reading) -> Iterator[tuple[int, Any]]
             raise reading.broken(
                 f"not valid JSON: {error.msg}, at column {error.colno}.", error.lineno
             ) from None
-        yield from _line_records(path, reading)
+        yield from line_records(path, reading)
     except ValueError:
         raise reading.broken("not valid JSON: it holds half of a character, or too long a number.") from None
     else:
@@ -118,7 +117,7 @@ def _document_records(path: Path, reading: Reading) -> Iterator[tuple[int, Any]]
         yield from enumerate(records_in(value, reading), start=1)
 
 
-def _line_records(path: Path, reading: Reading) -> Iterator[tuple[int, Any]]:
+def line_records(path: Path, reading: Reading) -> Iterator[tuple[int, Any]]:
     number = 0
     for block in text.blocks(path, reading):
         for line in block[:-1].decode().split("\n"):

@@ -1,0 +1,79 @@
+"""`platform-data ingest`: run ingestion jobs, or show what they would do."""
+
+import sys
+from typing import TYPE_CHECKING
+
+import click
+
+from platform_data_assets.cli.options import EPILOG, with_settings
+from platform_data_assets.cli.running import running
+from platform_data_assets.config.endpoints import Endpoints
+from platform_data_assets.config.ingestion import IngestionJob
+from platform_data_assets.config.mapping_paths import find_mappings_dir, mapping_files, resolve_path
+from platform_data_assets.config.settings import Settings
+from platform_data_assets.errors import ConfigError
+
+if TYPE_CHECKING:
+    from platform_data_assets.ingest.loads import Load
+
+
+@click.command(epilog=EPILOG)
+@click.option(
+    "--mapping",
+    "-m",
+    "references",
+    multiple=True,
+    metavar="FILE",
+    help="An ingestion job. By default, every one in the ingestion folder of the mappings.",
+)
+@click.option("--param", "-p", "pairs", multiple=True, metavar="NAME=VALUE", help="A value for ${NAME}.")
+@click.option("--dry-run", is_flag=True, help="Show the column mapping and the rejects, and write nothing.")
+@click.option(
+    "--full",
+    is_flag=True,
+    help="Read everything again, loaded or not. Unless the job merges, this replaces the target's rows.",
+)
+@with_settings("endpoints")
+def command(
+    settings: Settings, references: tuple[str, ...], pairs: tuple[str, ...], dry_run: bool, full: bool
+) -> None:
+    """Check files, a database table or a REST resource, and load the rows that pass."""
+    from platform_data_assets.ingest.job_run import account
+    from platform_data_assets.ingest.run import run_job
+
+    if any("=" not in pair[1:] for pair in pairs):
+        raise ConfigError("--param takes NAME=VALUE, such as --param region=emea.")
+    params = dict(pair.split("=", 1) for pair in pairs)
+    mappings_dir = find_mappings_dir(settings.mappings_dir)
+    if full and not references:
+        raise ConfigError("--full needs --mapping, to say which job.")
+    paths = [resolve_path(each, mappings_dir) for each in references] or mapping_files(
+        mappings_dir, "ingestion"
+    )
+    if not paths:
+        raise ConfigError(f"{mappings_dir / 'ingestion'} holds no ingestion job. Name one with --mapping.")
+    jobs = [IngestionJob.read(path) for path in paths]
+    endpoints = Endpoints.find(settings.endpoints, mappings_dir)
+    with running("ingest", settings, writes=not dry_run, summary=not dry_run) as run:
+        for job in jobs:
+            report = run_job(run.store, job, endpoints, params, dry_run, full=full, preview=_show)
+            run.reports.append(report)
+            click.echo(f"{job.name}: {account(report.counts)}")
+        if dry_run:
+            click.echo("Dry run: nothing was written or moved.")
+
+
+def _show(load: "Load", names: dict[str, str]) -> None:
+    from platform_data_assets.ingest import preview
+    from platform_data_assets.query.output import write_table
+
+    click.echo(f"{load.name}: {load.read:,} read, {load.invalid:,} invalid{', FAILS' * bool(load.failure)}\n")
+    for header, rows in (
+        (preview.MAPPING_HEADER, list(preview.mapping(load, names))),
+        (preview.REJECTS_HEADER, list(preview.rejects(load))),
+    ):
+        if rows:
+            write_table(header, rows, sys.stdout)
+            click.echo()
+    if load.invalid > preview.MOST_REJECTS:
+        click.echo(f"… and {load.invalid - preview.MOST_REJECTS:,} more invalid rows.\n")

@@ -1,0 +1,1 @@
+"""Ingestion jobs: sources, rules, rejects and targets. `run.run_job` is the way in."""

@@ -1,0 +1,23 @@
+"""Tries an endpoint for `platform-data check`, and writes nothing."""
+
+from platform_data_assets.config.endpoints import Endpoints, RestEndpoint
+from platform_data_assets.ingest import databases
+from platform_data_assets.ingest.folders import open_endpoint
+from platform_data_assets.ingest.rest_client import credentials
+
+
+def check_endpoint(endpoints: Endpoints, name: str) -> str:
+    """What was found. Raises PlatformDataError if the endpoint cannot be used."""
+    endpoint = endpoints.endpoints[name]
+    if isinstance(endpoint, RestEndpoint):
+        credentials(endpoint.auth)
+        return "its secret resolves; no request was sent" if endpoint.auth else "no request was sent"
+    if endpoint.type == "file":
+        folder = open_endpoint(endpoints, name)
+        folder.children("")
+        return f"{folder.location} can be listed"
+    if databases.is_missing(endpoints, name):
+        return f"{databases.url_of(endpoints, name).database} does not exist yet; a load creates it"
+    with databases.open_to_read(endpoints, name) as database:
+        database.execute("SELECT 1")
+        return f"{database.location} answers"

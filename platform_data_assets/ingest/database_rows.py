@@ -1,0 +1,122 @@
+"""The result of a query as Arrow tables, in the types that the database declares where it does."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, nullcontext, suppress
+from decimal import Decimal
+from typing import Any
+
+import pyarrow as pa
+
+from platform_data_assets.config.secrets import redact
+from platform_data_assets.formats.header import column_names
+from platform_data_assets.formats.reading import BATCH_ROWS, Reading, numbered
+from platform_data_assets.storage import schema as types
+from platform_data_assets.targets.base import shared_type
+from platform_data_assets.targets.database import Database
+from platform_data_assets.targets.errors import Refused
+
+Rows = Sequence[Sequence[Any]]
+_POSTGRES_NAMES = {
+    **dict.fromkeys(["int2", "int4", "int8"], types.BIGINT),
+    **dict.fromkeys(["float4", "float8"], types.DOUBLE),
+    "timestamptz": types.TIMESTAMP,
+}
+_EXACT_DIGITS = 15
+
+
+def batches(database: Database, query: str) -> Iterator[tuple[Sequence[Any], Rows]]:
+    """The cursor's description with each batch of rows, and at least once. Call it inside a transaction."""
+    connection = database.connection
+    try:
+        if database.dialect == "duckdb":
+            # A cursor would be a connection of its own there, outside the transaction.
+            opened: Any = nullcontext(connection)
+        else:
+            opened = closing(connection.cursor(*["ingest"] * (database.dialect == "postgresql")))
+        with opened as cursor:
+            cursor.execute(query)
+            while True:
+                rows = cursor.fetchmany(BATCH_ROWS)
+                yield cursor.description or [], rows
+                if not rows:
+                    return
+    except database.driver_error as error:
+        cause = redact(str(error).strip().partition("\n")[0].rstrip("."))
+        raise Refused(f"{database.location}: {cause}.") from None
+
+
+def tables(
+    database: Database,
+    query: str,
+    reading: Reading,
+    declared: Mapping[str, str] | None = None,
+    keep: Callable[[list[str], Rows], Rows] | None = None,
+) -> Iterator[pa.Table]:
+    first = 1
+    for description, batch in batches(database, query):
+        names = column_names([column[0] for column in description], reading)
+        rows = keep([column[0] for column in description], batch) if keep else batch
+        columns = list(zip(*rows, strict=True)) or [() for _ in names]
+        arrays = {}
+        for name, values, column in zip(names, columns, description, strict=True):
+            kind = _declared_kind(database.dialect, column, (declared or {}).get(name, ""))
+            arrays[name] = _array(values, kind, name, reading)
+        # Not yet normalised: a column of nulls must not settle on text.
+        yield numbered(pa.table(arrays), first)
+        first += len(rows)
+
+
+def _declared_kind(dialect: str, column: Any, declared: str) -> str | None:
+    if dialect == "sqlite":
+        # Only numbers: SQLite holds times and booleans in whatever form they were given.
+        number = any(word in declared.lower() for word in ("real", "floa", "doub", "dec", "num"))
+        return types.DOUBLE if number else types.BIGINT if "int" in declared.lower() else None
+    name = column.type_display if dialect == "postgresql" else str(column[1]) if dialect == "duckdb" else ""
+    if name.endswith("]"):
+        return types.TEXT
+    kind = _POSTGRES_NAMES.get(name.partition("(")[0]) or shared_type(name)
+    digits = types.numeric_digits(kind)
+    known = kind in (
+        types.TEXT,
+        types.BIGINT,
+        types.DOUBLE,
+        types.BOOL,
+        types.TIMESTAMP,
+        types.DATE,
+        types.BYTES,
+    )
+    return kind if known or (digits and digits[0] <= types.MAX_PRECISION) else None
+
+
+def _array(values: Sequence[Any], kind: str | None, name: str, reading: Reading) -> pa.Array:
+    found = set(map(type, values)) - {type(None)}
+    if not found and kind is None:
+        return pa.nulls(len(values))
+    if Decimal in found and not (kind and types.numeric_digits(kind)):
+        # A decimal of no stated size is a double if that loses nothing, else text.
+        short = all(
+            len(value.as_tuple().digits) <= _EXACT_DIGITS for value in values if isinstance(value, Decimal)
+        )
+        natural = types.DOUBLE if short else types.TEXT
+        reading.kinds[name] = types.widen(reading.kinds.get(name, types.NULL), natural)
+    elif not found & {dict, list} and (len(found) <= 1 or found == {int, float}):
+        with suppress(pa.ArrowException, OverflowError, TypeError):
+            fits = (
+                kind
+                and not (kind == types.BIGINT and float in found)
+                and not (kind != types.TEXT and str in found)
+            )
+            array = pa.array(values, types.arrow_type(kind) if kind and fits else None)
+            return types.normalise(pa.table([array], names=[name]))[0].combine_chunks()
+    return pa.array([_text(value) for value in values], pa.string())
+
+
+def _text(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, dict | list | bool):
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+    return (
+        value.hex() if isinstance(value, bytes) else format(value, "f" if isinstance(value, Decimal) else "")
+    )

@@ -1,0 +1,129 @@
+"""Keeps rejected rows: always in the store, and also in the table or the file that the job names.
+
+They are written before the target, under the id of their load, so a retry replaces them.
+"""
+
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path, PurePosixPath
+
+import pyarrow as pa
+
+from platform_data_assets.config.endpoints import STORE, Endpoints
+from platform_data_assets.config.ingestion import IngestionJob
+from platform_data_assets.formats.header import find_name
+from platform_data_assets.formats.read import format_of
+from platform_data_assets.formats.safe_csv import write_csv
+from platform_data_assets.ingest import databases
+from platform_data_assets.ingest.checking import read_batches
+from platform_data_assets.ingest.folders import join, open_folder, under_root
+from platform_data_assets.ingest.loads import REASONS, ROW_NUMBER, RUN_ID, SOURCE_FILE, Load
+from platform_data_assets.ingest.store_sink import REJECTS
+from platform_data_assets.storage.dataset import Dataset
+from platform_data_assets.storage.local import disk_error
+from platform_data_assets.storage.manifest import Partition
+from platform_data_assets.storage.parts import write_parquet
+from platform_data_assets.storage.schema import union
+from platform_data_assets.storage.store import Store
+from platform_data_assets.targets.database import Database
+from platform_data_assets.targets.names import TableName, literal, quote
+
+_ENDINGS = {"delimited": "csv", "json": "jsonl"}
+
+
+def write_rejects(
+    store: Store, dataset: Dataset, job: IngestionJob, endpoints: Endpoints, loads: Sequence[Load]
+) -> None:
+    path = job.reject.properties.path
+    one_file = path is not None and format_of(path) is not None
+    if endpoints.kind(job.reject.endpoint) == "database":
+        _to_table(job, endpoints, loads)
+    elif path is not None and not one_file:
+        for load in loads:
+            if load.rejects:
+                stem = PurePosixPath(load.name).stem if job.reads_files else job.name
+                key = join(under_root(path), f"{stem}.{load.id}.{_ending(job)}")
+                _to_file(store, job, endpoints, key, read_batches(load.rejects))
+    _to_store(dataset, job, loads)
+    if path and one_file and any(load.rejects for load in loads):
+        view = dataset.read()
+        parts = view.parts(rejects=True)
+        _to_file(store, job, endpoints, under_root(path), view.tables(parts, union(p.schema for p in parts)))
+
+
+def where_kept(job: IngestionJob) -> str:
+    also = job.reject.properties.path or (job.reject.endpoint != STORE and job.reject.properties.table)
+    return f"rejects.{job.table.rpartition('.')[2]}" + (
+        f" and in {also} of {job.reject.endpoint}" if also else ""
+    )
+
+
+def _to_store(dataset: Dataset, job: IngestionJob, loads: Sequence[Load]) -> None:
+    view = dataset.read()
+    meta = {"values": job.target.partition_columns}
+    written = [
+        Partition(name, load.id, rejects=(dataset.add_part(name, load.rejects, rejects=True),), meta=meta)
+        for load in loads
+        if load.rejects and (name := REJECTS + load.id)
+    ]
+    mended = {REJECTS + load.id for load in loads if load.rows and not load.rejects} & view.summaries.keys()
+    if written or mended or not view.exists:
+        dataset.commit(view, written, remove=mended, order=view.index.order)
+
+
+def _ending(job: IngestionJob) -> str:
+    given = job.reject.properties
+    name = given.format or format_of(given.path or "") or "csv"
+    return _ENDINGS.get(name, name)
+
+
+def _to_file(
+    store: Store, job: IngestionJob, endpoints: Endpoints, key: str, tables: Iterable[pa.Table]
+) -> None:
+    write = {"parquet": write_parquet, "jsonl": _write_json_lines}.get(_ending(job), write_csv)
+    try:
+        write(path := store.backend.scratch.file(), tables)
+    except OSError as error:
+        raise disk_error(error, store.backend.scratch.root) from None
+    open_folder(store, endpoints, job.reject.endpoint, create=True).put(key, path)
+
+
+def _write_json_lines(path: Path, tables: Iterable[pa.Table]) -> None:
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for table in tables:
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in table.to_pylist())
+
+
+def _to_table(job: IngestionJob, endpoints: Endpoints, loads: Sequence[Load]) -> None:
+    given, name = job.reject.properties, job.reject.endpoint
+    if not (loads := [load for load in loads if load.rows]):
+        return
+    with databases.open_to_write(endpoints, name) as database, database.transaction():
+        table = databases.find_table(database, endpoints, name, given.table or "")
+        databases.run_statements(database, given.pre_sql)
+        for load in loads:
+            _replace_rows(database, job, table, load)
+        databases.run_statements(database, given.post_sql)
+
+
+def _replace_rows(database: Database, job: IngestionJob, table: TableName, load: Load) -> None:
+    schema = load.reject_schema
+    theirs = database.column_names(schema)
+    columns = database.declared_columns(table)
+    if job.reject.properties.auto_create_table:
+        missing = {
+            theirs[name]: kind for name, kind in schema.items() if not find_name(theirs[name], columns or ())
+        }
+        (database.add_columns if columns else database.create)(table, missing)
+        columns = database.declared_columns(table)
+    if not columns or not find_name(REASONS, columns):
+        raise job.refuse(
+            ["reject", "properties", "table"],
+            f"{table} must exist with the columns {REASONS}, {SOURCE_FILE}, {ROW_NUMBER} and {RUN_ID}. "
+            "Create it so, or set `auto_create_table: true`.",
+        )
+    names = {name: found for name in schema if (found := find_name(theirs[name], columns))}
+    if RUN_ID in names:
+        database.delete(table, f"{quote(names[RUN_ID])} = {literal(load.id)}")
+    for rows in read_batches(load.rejects) if load.rejects else ():
+        database.insert(table, rows.select(list(names)).rename_columns(list(names.values())))

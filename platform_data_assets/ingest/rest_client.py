@@ -1,0 +1,153 @@
+"""Requests to one REST endpoint: its credentials, retries, and no step outside it."""
+
+import base64
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
+
+from platform_data_assets.config import secrets
+from platform_data_assets.config.endpoints import Auth, RestEndpoint
+from platform_data_assets.config.ingestion_source import SourceProperties
+from platform_data_assets.errors import PlatformDataError, TransientError
+
+_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
+_PASSING = (408, 425, 429, 500, 502, 503, 504)
+_LONGEST_WAIT = 600
+_MOST_REDIRECTS = 5
+
+
+class Refusal(PlatformDataError):
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class _Passing(TransientError):
+    def __init__(self, message: str, wait: float | None = None) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+def credentials(auth: Auth | None) -> tuple[dict[str, str], dict[str, str]]:
+    """The headers and the query parameters that sign a request."""
+    if auth is None:
+        return {}, {}
+    secret = secrets.resolve(auth.secret)
+    if auth.type == "basic":
+        pair = base64.b64encode(f"{_resolved(auth.username or '')}:{secret}".encode()).decode()
+        return {"Authorization": f"Basic {secrets.remember(pair)}"}, {}
+    if auth.type == "bearer":
+        return {"Authorization": f"Bearer {secret}"}, {}
+    secrets.remember(str(httpx.QueryParams(key=secret)).removeprefix("key="))
+    return ({}, {auth.param: secret}) if auth.param else ({auth.header: secret}, {})
+
+
+def _resolved(value: str) -> str:
+    return secrets.resolve(value) if secrets.is_reference(value) else value
+
+
+class RestClient:
+    def __init__(self, endpoint: RestEndpoint, given: SourceProperties) -> None:
+        self._given, self._root = given, httpx.URL(endpoint.url)
+        signed, self._signature = credentials(given.auth or endpoint.auth)
+        headers = {name: _resolved(value) for name, value in (endpoint.headers | given.headers).items()}
+        self._client = httpx.Client(
+            headers={name: value.encode() for name, value in (headers | signed).items()},
+            timeout=given.timeout,
+            mounts={f"all://{host}": None for host in _LOOPBACK},
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def first_url(self) -> httpx.URL:
+        path, _, query = (self._given.path or "").partition("?")
+        if ".." in path.split("/") or "://" in path:
+            raise PlatformDataError(f"The path {path!r} would leave its endpoint, and is refused.")
+        base = str(self._root.copy_with(query=None))
+        url = httpx.URL(f"{base.rstrip('/')}/{path.lstrip('/')}" if path else base)
+        return url.copy_merge_params(
+            self._root.params.merge(httpx.QueryParams(query)).merge(self._given.params)
+        )
+
+    def follow(self, url: httpx.URL, link: str) -> httpx.URL:
+        """Credentials go to the endpoint's own server and to no other."""
+        with suppress(httpx.InvalidURL):
+            found = url.join(link)
+            if (found.scheme, found.host, found.port) == (
+                self._root.scheme,
+                self._root.host,
+                self._root.port,
+            ):
+                return found
+        raise PlatformDataError(
+            f"{shown(url)} leads to another server, which is refused. Check the endpoint's `url`."
+        )
+
+    def fetch(self, url: httpx.URL, body: Mapping[str, Any] | str | None) -> httpx.Response:
+        def wait(state: RetryCallState) -> float:
+            asked = getattr(state.outcome and state.outcome.exception(), "wait", None)
+            return self._given.retry_wait if asked is None else min(max(float(asked), 0), _LONGEST_WAIT)
+
+        retrying = Retrying(
+            retry=retry_if_exception_type(_Passing),
+            stop=stop_after_attempt(self._given.retries + 1),
+            wait=wait,
+            reraise=True,
+        )
+        for _ in range(_MOST_REDIRECTS):
+            try:
+                response = retrying(self._send, url, body)
+            except _Passing as error:
+                raise TransientError(
+                    f"{error}, after {self._given.retries} retries. Try later, or raise `retries`."
+                ) from None
+            if not response.has_redirect_location:
+                return response
+            url = self.follow(url, response.headers["location"])
+        raise PlatformDataError(f"{shown(url)} redirects more than {_MOST_REDIRECTS} times.")
+
+    def _send(self, url: httpx.URL, body: Mapping[str, Any] | str | None) -> httpx.Response:
+        content: dict[str, Any] = {"content": body} if isinstance(body, str) else {"json": body}
+        try:
+            response = self._client.request(
+                self._given.method.upper(), url.copy_merge_params(self._signature), **content
+            )
+        except httpx.LocalProtocolError:
+            raise PlatformDataError(
+                "A header or a secret holds a line break, which HTTP does not allow."
+            ) from None
+        except httpx.RequestError as error:
+            raise _Passing(
+                f"{shown(url)} gave no answer ({secrets.redact(str(error)) or type(error).__name__})"
+            ) from None
+        answer = f"{shown(url)} answered {response.status_code} {response.reason_phrase}"
+        if response.status_code in _PASSING:
+            raise _Passing(answer, _retry_after(response.headers.get("retry-after", "")))
+        if response.is_error:
+            cure = (
+                "`auth` and its secret"
+                if response.status_code in (401, 403)
+                else "`path`, `method` and `params`"
+            )
+            raise Refusal(f"{answer}. Check {cure}.", response.status_code)
+        return response
+
+
+def shown(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}{url.path}"
+
+
+def _retry_after(header: str) -> float | None:
+    with suppress(ValueError):
+        return (
+            float(header)
+            if header.replace(".", "").isdecimal()
+            else parsedate_to_datetime(header).timestamp() - time.time()
+        )
+    return None

@@ -1,0 +1,263 @@
+"""Builds the one query that filters, transforms, converts and checks the rows of a source."""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from platform_data_assets.config.ingestion import IngestionJob
+from platform_data_assets.config.ingestion_schema import DataType, Rule
+from platform_data_assets.config.sql_text import replace_in_code
+from platform_data_assets.formats.header import find_name
+from platform_data_assets.ingest.conversions import TEXT, TIMESTAMP, Spelling, convert, fits, trimmed
+from platform_data_assets.ingest.expressions import OWN, Binder, Bound
+from platform_data_assets.ingest.fields import Field, data_type
+from platform_data_assets.ingest.survey import Survey
+from platform_data_assets.storage.schema import LINE
+from platform_data_assets.storage.sql import identifier, literal
+
+LOAD, WITHHOLD, FILTER = 0, 1, 2
+"""What becomes of a row."""
+_DOUBLE = DataType("DOUBLE")
+_EXACT_DIGITS = 15
+
+
+@dataclass(frozen=True)
+class _Value:
+    """A column of the query, and the field that it came from."""
+
+    sql: str
+    held: str
+    field: Field
+    as_read: bool = True
+
+
+@dataclass(frozen=True)
+class _Fault:
+    test: str
+    reason: str
+    discards: bool
+
+
+class RuleQuery:
+    """Each step is a projection over the one before. DuckDB drops the columns that nothing uses."""
+
+    def __init__(self, job: IngestionJob, fields: Sequence[Field], binder: Binder, survey: Survey) -> None:
+        self._job, self._binder, self._survey = job, binder, survey
+        self._strict = job.rules.strict_schema_check
+        self._steps: list[tuple[dict[str, str], dict[str, str]]] = []
+        self._depth: dict[str, int] = {}
+        self._faults: list[_Fault] = []
+        self._read = {f.name: _Value(self._add(f.source), f.held, f) for f in fields}
+        self._kept = self._filter() if job.rules.filter_sql else "true"
+        self._values = {field.name: self._typed(field) for field in fields}
+        self.types = {name: self._values[name][1] for name in self._values}
+        for field in fields:
+            if field.rules.checked:
+                self._check(field)
+        self._keys = [field for field in fields if field.rules.primary_key and field.rules.checked]
+
+    def _add(self, sql: str, needs: Sequence[str] = (), names: Mapping[str, str] | None = None) -> str:
+        """A new column, in the first step that has its inputs and agrees on what the user's names mean."""
+        names = names or {}
+        if not names and (
+            same := next((n for s in self._steps for n, text in s[1].items() if text == sql), None)
+        ):
+            return same
+        depth = max((self._depth[each] + 1 for each in [*needs, *names.values()]), default=0)
+        while depth < len(self._steps) and any(
+            self._steps[depth][0].get(n, v) != v for n, v in names.items()
+        ):
+            depth += 1
+        if depth == len(self._steps):
+            self._steps.append(({}, {}))
+        column = f"__c{len(self._depth)}"
+        self._depth[column] = depth
+        self._steps[depth][0].update(names)
+        self._steps[depth][1][column] = sql
+        return column
+
+    def _fault(self, field: Field, rule: Rule, test: str, reason: str) -> None:
+        discards = field.rules.discards(rule, self._job.rules.discard)
+        if (fault := _Fault(test, f"{field.name}: {reason}", discards)) not in self._faults:
+            self._faults.append(fault)
+
+    def _spelling(self, value: _Value, kind: DataType) -> Spelling:
+        if value.as_read:
+            return self._survey.spelling(value.field, kind)
+        # An expression that makes a number writes it with a point.
+        declared = self._survey.declared(value.field, kind.base)
+        return replace(declared, decimal=value.field.rules.decimal_separator or ".")
+
+    def _as(self, value: _Value, kind: DataType, *, strict: bool) -> tuple[str, str]:
+        """The value in another type, and the test for a value that cannot have that type."""
+        sql = convert(value.sql, value.held, kind, self._spelling(value, kind), strict=strict)
+        if sql == value.sql:
+            return sql, "false"
+        column = self._add(sql, [value.sql])
+        return column, f"CASE WHEN {column} IS NULL THEN {trimmed(f'{value.sql}::VARCHAR')} <> '' END"
+
+    def _evaluate(self, bound: Bound, values: Mapping[str, _Value]) -> tuple[str, str]:
+        """An expression's value, and the test for a row whose values it could not use."""
+        inputs = {
+            name: self._as(values[name], kind, strict=self._strict) for name, kind in bound.readings.items()
+        }
+        names = {name: sql for name, (sql, _) in inputs.items()}
+        own = [names.pop(OWN)] if OWN in names else []
+        column = self._add(replace_in_code(bound.sql, re.compile(OWN), lambda _: own[0]), own, names)
+        failed = " OR ".join([f"{column} IS NULL", *(test for _, test in inputs.values() if test != "false")])
+        return self._add(f"{column}.v", [column]), f"({failed})"
+
+    def _source_readings(
+        self, prefer: Callable[[DataType], DataType] = lambda kind: kind
+    ) -> dict[str, list[DataType]]:
+        readings = {}
+        for name, value in self._read.items():
+            field, own = value.field, data_type(value.field.natural) or TEXT
+            declared = prefer(field.type or own)
+            first = [own, declared] if field.rules.transform_sql else [declared, own]
+            readings[name] = _readings(*first)
+        return readings
+
+    def _filter(self) -> str:
+        def unrounded(kind: DataType) -> DataType:
+            return _DOUBLE if kind.base == "DECIMAL" and (kind.size or 0) <= _EXACT_DIGITS else kind
+
+        text = self._job.rules.filter_sql or ""
+        bound = self._binder.bind(text, self._source_readings(unrounded), ["schema", "filter_sql"], test=True)
+        verdict, failed = self._evaluate(bound, self._read)
+        # A row that the filter cannot judge is rejected, so that no bad value passes for an unwanted row.
+        unjudged = f"coalesce({verdict} IS NULL AND {failed}, false)"
+        self._faults.append(
+            _Fault(unjudged, "filter_sql cannot use the row's values", self._job.rules.discard)
+        )
+        return f"coalesce({verdict}, {unjudged})"
+
+    def _typed(self, field: Field) -> tuple[_Value, DataType]:
+        value = self._read[field.name]
+        checked = field.rules.checked and not self._job.strategy.endswith("no_validation")
+        if field.rules.transform_sql:
+            readings = self._source_readings()
+            location = ["schema", "columns", field.name, "transform_sql"]
+            bound = self._binder.bind(
+                field.rules.transform_sql, {OWN: readings[field.name], **readings}, location, test=False
+            )
+            result, failed = self._evaluate(bound, {OWN: value, **self._read})
+            if checked:
+                self._fault(field, "data_type", failed, "transform_sql cannot use the row's values")
+            nested = bound.type.endswith("]") or bound.type.startswith(("STRUCT", "MAP"))
+            result = self._add(f"to_json({result})::VARCHAR", [result]) if nested else result
+            value = _Value(result, "VARCHAR" if nested else bound.type, field, as_read=False)
+        kind = field.type or data_type(value.held.replace("HUGEINT", "BIGINT")) or TEXT
+        typed, failed = self._as(value, kind, strict=self._strict and checked)
+        if checked and kind.base == "VARCHAR" and kind.size:
+            failed = f"length({typed}) > {kind.size}"
+            self._fault(field, "data_type", failed, f"longer than {kind.size} characters (data_type)")
+            typed = self._add(f"CASE WHEN NOT {failed} THEN {typed} END", [typed])
+        elif checked and failed != "false":
+            self._fault(field, "data_type", failed, f"not a valid {kind} (data_type)")
+            self._hint(field, value, kind, failed)
+        if field.rules.checked:
+            self._check_present(
+                field, f"{typed} IS NULL AND {f'({failed}) IS NOT TRUE' if checked else 'true'}"
+            )
+        return _Value(typed, kind.sql, field, as_read=value.as_read and kind.sql == value.held), kind
+
+    def _hint(self, field: Field, value: _Value, kind: DataType, failed: str) -> None:
+        if value.held == "VARCHAR" and (kind.is_number or kind.is_time):
+            key = "decimal_separator" if kind.is_number else "date_format"
+            shape = (
+                r" *[+-]?[\d.]*\d,[\d,.]+ *|[1-9]\d{0,2}(\.\d{3})+"
+                if kind.is_number
+                else r" *\d\d?[-/. ]\w+[-/. ]\d.*"
+            )
+            test = f"CASE WHEN {failed} THEN {fits(value.sql, shape)} END"
+            self._fault(field, "data_type", test, f"set `{key}` if this spelling is right")
+
+    def _check_present(self, field: Field, is_null: str) -> None:
+        if not field.rules.nullable:
+            self._fault(field, "nullable", is_null, "is null (nullable: false)")
+        if field.rules.primary_key:
+            self._fault(field, "primary_key", is_null, "is null (primary_key)")
+
+    def _check(self, field: Field) -> None:
+        rules, (value, kind) = field.rules, self._values[field.name]
+        values = {OWN: value, **{name: each for name, (each, _) in self._values.items()}}
+        readings = {OWN: _readings(kind), **{name: _readings(each) for name, each in self.types.items()}}
+        tests: list[tuple[Rule, str, str]] = [
+            ("validate_sql", sql, "fails validate_sql") for sql in rules.validate_sql
+        ]
+        if rules.allowed_values is not None:
+            listed = ", ".join(f"{literal(each)}::{kind.sql}" for each in rules.allowed_values)
+            tests.append(
+                ("allowed_values", f"@ IN ({listed})" if listed else "@ <> @", "is not among allowed_values")
+            )
+        for sign, bound, words in ((">=", rules.bounds.min, "below"), ("<=", rules.bounds.max, "above")):
+            if bound is not None:
+                limit = bound if isinstance(bound, int | float) else literal(bound)
+                limit = limit if isinstance(bound, int | float | str) else f"TIMESTAMP {limit}"
+                tests.append(("range", f"@ {sign} {limit}", f"is {words} {bound} (range)"))
+        if rules.pattern is not None:
+            tests.append(("pattern", fits("@::VARCHAR", rules.pattern), "does not match pattern"))
+        for rule, sql, reason in tests:
+            bound_rule = self._binder.bind(sql, readings, ["schema", "columns", field.name, rule], test=True)
+            verdict, failed = self._evaluate(bound_rule, values)
+            reason += f": {' '.join(sql.split())}" if rule == "validate_sql" else ""
+            self._fault(field, rule, f"coalesce(NOT {verdict}, {failed})", reason)
+
+    def _rows(self) -> str:
+        sql, earlier = "source", [identifier(LINE)]
+        for names, columns in self._steps:
+            if names:
+                named = (f"{value} AS {identifier(name)}" for name, value in names.items())
+                sql = f"(SELECT {', '.join([*earlier, *named])} FROM {sql})" if sql != "source" else sql
+            added = (f"{text} AS {column}" for column, text in columns.items())
+            sql = f"(SELECT {', '.join([*earlier, *added])}\nFROM {sql})"
+            earlier += columns
+        return sql
+
+    def _key(self) -> list[str]:
+        return [self._values[field.name][0].sql for field in self._keys]
+
+    def repeated_keys(self) -> str | None:
+        """A query for the keys that occur more than once."""
+        if not self._keys:
+            return None
+        whole = " AND ".join(f"{column} IS NOT NULL" for column in self._key())
+        key = ", ".join(f"{column} AS k{number}" for number, column in enumerate(self._key()))
+        return f"SELECT {key} FROM {self._rows()} WHERE {self._kept} AND {whole} GROUP BY ALL HAVING count(*) > 1"
+
+    def outcomes(self, loaded: Sequence[str], repeated: str | None) -> str:
+        """The loaded columns, then each row's number, its fate, and for an invalid one its reasons and raw values."""
+        faults, rows = list(self._faults), self._rows()
+        if repeated:
+            same = " AND ".join(f"{column} = k{number}" for number, column in enumerate(self._key()))
+            rows = f"{rows} LEFT JOIN {repeated} ON {same}"
+            discards = any(f.rules.discards("primary_key", self._job.rules.discard) for f in self._keys)
+            names = " + ".join(field.name for field in self._keys)
+            faults.append(_Fault("k0 IS NOT NULL", f"{names}: duplicate key (primary_key)", discards))
+        if self._job.target.properties.operation == "merge":
+            for name in filter(None, (find_name(key, self._values) for key in self._job.merge_keys)):
+                unexplained = self._read[name].field not in self._keys
+                faults.append(
+                    _Fault(
+                        f"{self._values[name][0].sql} IS NULL",
+                        f"{name}: is null (merge key)" * unexplained,
+                        True,
+                    )
+                )
+        invalid = " OR ".join(f"({fault.test})" for fault in faults) or "false"
+        withheld = " OR ".join(f"({fault.test})" for fault in faults if fault.discards) or "false"
+        reasons = "".join(f", CASE WHEN {f.test} THEN {literal(f.reason)} END" for f in faults if f.reason)
+        raw = ", ".join(f"{value.sql}::VARCHAR" for value in self._read.values())
+        return (
+            f"SELECT {''.join(f'{self._values[name][0].sql}, ' for name in loaded)}{identifier(LINE)}, "
+            f"CASE WHEN NOT __kept THEN {FILTER} WHEN NOT __invalid THEN {LOAD} WHEN {withheld} THEN {WITHHOLD} "
+            f"ELSE {LOAD} END::TINYINT, "
+            f"CASE WHEN __kept AND __invalid THEN [concat_ws(', ', NULL{reasons}), {raw}] END "
+            f"FROM (SELECT *, {self._kept} AS __kept, CASE WHEN {invalid} THEN true ELSE false END AS __invalid FROM {rows})"
+        )
+
+
+def _readings(*first: DataType) -> list[DataType]:
+    others = [TEXT, _DOUBLE, TIMESTAMP] if first[0].base == "VARCHAR" else [TEXT]
+    return list(dict.fromkeys(TEXT if kind.base == "VARCHAR" else kind for kind in [*first, *others]))

@@ -1,0 +1,107 @@
+"""Runs one ingestion job."""
+
+from collections.abc import Mapping
+from contextlib import ExitStack
+
+from platform_data_assets.config.endpoints import STORE, Endpoints
+from platform_data_assets.config.ingestion import IngestionJob
+from platform_data_assets.errors import ConfigError, PlatformDataError
+from platform_data_assets.ingest.file_source import load_files
+from platform_data_assets.ingest.inbox import Inbox
+from platform_data_assets.ingest.job_run import JobRun, Preview
+from platform_data_assets.ingest.placeholders import fill_job
+from platform_data_assets.ingest.sink import Sink
+from platform_data_assets.ingest.store_sink import StoreSink, job_dataset
+from platform_data_assets.report import Report
+from platform_data_assets.storage.dataset import Dataset
+from platform_data_assets.storage.store import Store
+
+LOAD_TYPE = "guzzle.ingestion.load_type"
+"""The parameter that, set to `full`, has a run ignore its watermark."""
+
+
+def run_job(
+    store: Store,
+    job: IngestionJob,
+    endpoints: Endpoints,
+    params: Mapping[str, str] | None = None,
+    dry_run: bool = False,
+    *,
+    full: bool = False,
+    preview: Preview | None = None,
+) -> Report:
+    """Raises ConfigError for a wrong job. Any other failure is in the report.
+
+    With `full`, everything is read again, and it replaces what was appended before.
+    """
+    params = params or {}
+    filled = fill_job(job, endpoints, params)
+    full = full or (params.get(LOAD_TYPE, "").lower() == "full" and bool(job.source.properties.watermark))
+    report = Report(job.asset_key, checks=dict.fromkeys(job.check_names))
+    try:
+        with store.session(), ExitStack() as stack:
+            dataset = job_dataset(store, job, filled)
+            sink = _sink(dataset, filled, endpoints, report, full)
+            shown = (preview or (lambda load, names: None)) if dry_run else None
+            run = JobRun(store, filled, endpoints, dataset, sink, stack, full, shown)
+            if not dry_run:
+                run.still_locked = stack.enter_context(store.backend.lock(f"the job {job.name}"))
+                (
+                    sink if isinstance(sink, StoreSink) else StoreSink(dataset, filled, report, full=full)
+                ).mend()
+            _load(run)
+    except ConfigError:
+        raise
+    except PlatformDataError as error:
+        report.fail(str(error))
+    if report.errors and not any(report.checks.values()):
+        report.checks["rows_accounted_for"] = report.errors[0]
+    return report
+
+
+def _sink(dataset: Dataset, job: IngestionJob, endpoints: Endpoints, report: Report, full: bool) -> Sink:
+    if job.target.endpoint == STORE:
+        return StoreSink(dataset, job, report, full=full)
+    from platform_data_assets.ingest.database_sink import DatabaseSink
+
+    return DatabaseSink(endpoints, job, report, full=full)
+
+
+def _load(run: JobRun) -> None:
+    # Imported here because SQLAlchemy and httpx would double the start-up time of a job that reads files.
+    match run.endpoints.kind(run.job.source.endpoint):
+        case "database":
+            from platform_data_assets.ingest.database_source import load_database
+
+            load_database(run)
+        case "rest":
+            from platform_data_assets.ingest.rest_source import load_rest
+
+            load_rest(run)
+        case _:
+            load_files(run)
+
+
+def pending_files(
+    store: Store, job: IngestionJob, endpoints: Endpoints, params: Mapping[str, str] | None = None
+) -> list[str]:
+    """`<path>@<version>` for each file that is not loaded yet. One that awaits its control file is left out."""
+    if not job.reads_files:
+        return []
+    filled = fill_job(job, endpoints, params or {})
+    with store.session():
+        state = _sink(
+            job_dataset(store, job, filled), filled, endpoints, Report(job.asset_key), False
+        ).state()
+        inbox = Inbox(store, filled, endpoints)
+        new = [arrival for arrival in inbox.arrivals() if arrival.id not in state.loads]
+        inbox.remember_hashes()
+        if not filled.source.properties.control_file:
+            return [f"{arrival.key}@{arrival.id}" for arrival in new]
+        # A mended control file is an arrival too.
+        controls = ((arrival, inbox.control_key(arrival)) for arrival in new)
+        return [
+            f"{a.key}@{a.id}-{stamp.modified}"
+            for a, key in controls
+            if key and (stamp := inbox.folder.stamp(key))
+        ]
