@@ -67,7 +67,7 @@ def _describe(folder: Path, api_url: str, tableau_url: str, end: datetime, ui_po
 
 
 def _show_answers(store: Store) -> None:
-    with open_session(store) as session:
+    with open_session(store, hyper_files=False) as session:
         for recipe in RECIPES:
             click.secho(f"\n{recipe.title}", bold=True)
             result = session.run(f"{recipe.sql}\nLIMIT {_TOP_ROWS}")

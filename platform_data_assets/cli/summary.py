@@ -1,5 +1,6 @@
 """The end of a run: its notes on standard error, and a line for each group of assets on standard output."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 
@@ -9,7 +10,19 @@ from platform_data_assets.report import Report
 
 MOST_NOTES = 10
 """Of each kind. The log has the rest."""
-_MOST_LINES_A_GROUP = 3
+_LISTED_SINGLY = ("extract", "transform", "ingest", "publish")
+"""Their assets differ in kind, or hold the same events many times over, so a sum would mislead."""
+_STAGES = {
+    "extract": 0,
+    "transform": 1,
+    "ingest": 3,
+    "models": 4,
+    "hyper": 5,
+    "duckdb": 5,
+    "postgres": 5,
+    "publish": 6,
+}
+_ENTITY_STAGE = 2
 _LEADING_COUNTS = ("rows", "files", "bytes", "rejects")
 _NOTES = (
     ("notices", "Note", None),
@@ -56,19 +69,18 @@ def counted(number: int, unit: str) -> str:
         power = min((len(str(number)) - 1) // 3, 4)
         return f"{number / 1000**power:.1f} {' kMGT'[power]}B" if power else f"{number} bytes"
     words = unit.replace("_", " ")
-    return f"{number:,} {words.removesuffix('s') if number == 1 else words}"
+    return f"{number:,} {re.sub(r'(?<=[cs]h)es$|s$', '', words) if number == 1 else words}"
 
 
 def _grouped(reports: Sequence[Report]) -> dict[str, list[Report]]:
     """Assets by name; or by the folder of their key, where it holds many."""
     by_folder: dict[str, dict[str, list[Report]]] = {}
-    for report in reports:
+    for report in sorted(reports, key=lambda each: _STAGES.get(each.name.partition("/")[0], _ENTITY_STAGE)):
         folder = report.name.rpartition("/")[0] or report.name
         by_folder.setdefault(folder, {}).setdefault(report.name, []).append(report)
     groups: dict[str, list[Report]] = {}
     for folder, by_name in by_folder.items():
-        # Pipelines hold the same events many times over, so a sum of their rows would mislead.
-        if len(by_name) <= _MOST_LINES_A_GROUP or (folder == "transform" and len(by_name) <= MOST_NOTES):
+        if len(by_name) <= (MOST_NOTES if folder in _LISTED_SINGLY else 1):
             groups.update(by_name)
         else:
             groups[f"{folder} ({len(by_name)} tables)"] = [r for same in by_name.values() for r in same]

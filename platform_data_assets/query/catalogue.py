@@ -23,11 +23,11 @@ _SET_ASIDE = re.compile(r"\.(backup|damaged)[^/]*\.hyper$")
 
 
 class Catalogue:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, *, hyper_files: bool = True) -> None:
         self._tables: dict[Name, Table] = {}
         """By each of its names, in lower case."""
         self._shown: dict[str, Table] = {}
-        for table in _hyper_tables(store):
+        for table in _hyper_tables(store) if hyper_files else ():
             name = (table.schema, table.name)
             self._add(table, name, (table.file.place.stem, *name))
         views = store.catalogue()
@@ -73,13 +73,12 @@ def _hyper_tables(store: Store) -> Iterator[HyperTable]:
         if (entry := place.stat()) is None:
             continue
         file, state = HyperFile(place, store.backend.scratch), states.get(name)
-        if state and state.size == entry.size:
-            yield from (HyperTable(file, each.schema, each.name, each.rows) for each in state.tables.values())
-            continue
-        try:
-            yield from (HyperTable(file, schema, table, None) for schema, table in file.columns)
-        except StorageError as error:
-            if state:
-                # Or a dataset would answer in its name, unnoticed.
-                yield from (HyperTable(file, each.schema, each.name, None) for each in state.tables.values())
-            log.warning("%s", error)
+        recorded = state.tables.values() if state else ()
+        tables = [HyperTable(file, each.schema, each.name, each.columns, each.rows) for each in recorded]
+        # A file with the time of its record is the one described, and need not be opened to be listed.
+        if not (state and (state.size, state.modified) == (entry.size, entry.modified)):
+            try:
+                tables = [HyperTable(file, *name, columns) for name, columns in file.columns.items()]
+            except StorageError as error:
+                log.warning("%s", error)
+        yield from tables

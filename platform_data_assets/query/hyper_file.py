@@ -1,7 +1,7 @@
 """Reads a Hyper file of the store with pantab. It opens a copy, as Hyper locks and rewrites what it opens."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -42,13 +42,9 @@ class HyperFile:
                     found.setdefault((schema, table), []).append(column)
         return found
 
-    def select(self, schema: str, table: str, needs: Needs) -> str:
+    def select(self, schema: str, table: str, columns: Iterable[str], needs: Needs) -> str:
         """A DuckDB query for the table. Its rows are spooled, because one query may scan them twice."""
-        if (schema, table) not in self.columns:
-            raise StorageError(
-                f"{self.place} has no table {schema}.{table}. `platform-data load` writes it again."
-            )
-        names = distinct_names(self.columns[schema, table])
+        names = distinct_names(columns)
         used = [name for name in names if needs.columns is None or names[name].lower() in needs.columns]
         used = used or list(names)[:1]
         listed = ", ".join(f"{identifier(name)} AS c{position}" for position, name in enumerate(used))

@@ -107,7 +107,7 @@ class Session:
 
 
 @contextmanager
-def open_session(store: Store) -> Iterator[Session]:
+def open_session(store: Store, *, hyper_files: bool = True) -> Iterator[Session]:
     backend = store.backend
     if not any(backend.children("")):
         raise PlatformDataError(
@@ -120,6 +120,6 @@ def open_session(store: Store) -> Iterator[Session]:
         try:
             with store.session(), connect(backend) as connection:
                 connection.execute("SET autoload_known_extensions = false")
-                yield Session(Catalogue(store), connection)
+                yield Session(Catalogue(store, hyper_files=hyper_files), connection)
         finally:
             backend.scratch = own

@@ -1,6 +1,6 @@
 """The kinds of table that a query can name. None is opened before `select`."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from platform_data_assets.query.hyper_file import HyperFile
@@ -63,14 +63,15 @@ class HyperTable:
     file: HyperFile
     schema: str
     name: str
-    rows: int | None
+    columns: Collection[str]
+    rows: int | None = None
 
     @property
     def source(self) -> str:
         return self.file.place.id
 
     def select(self, needs: Needs) -> str:
-        return self.file.select(self.schema, self.name, needs)
+        return self.file.select(self.schema, self.name, self.columns, needs)
 
 
 Table = DatasetTable | RejectsTable | HyperTable
