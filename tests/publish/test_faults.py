@@ -115,8 +115,9 @@ def test_a_change_by_someone_else_after_a_slow_job_is_noticed(behind):
     behind.succeeds()
 
 
-@pytest.mark.parametrize("writes", range(4))
-@pytest.mark.parametrize("mode", ["upsert", "overwrite"])
+@pytest.mark.parametrize(
+    ("mode", "writes"), [*(("upsert", n) for n in range(4)), *(("overwrite", n) for n in range(3))]
+)
 def test_a_crash_before_any_write_of_the_record_is_mended(behind, monkeypatch, writes, mode):
     write_record, turns = run.write_record, iter(range(writes))
 
@@ -128,7 +129,6 @@ def test_a_crash_before_any_write_of_the_record_is_mended(behind, monkeypatch, w
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(run, "write_record", write_or_crash)
         behind.publish(mode=mode)
-        raise KeyboardInterrupt
     behind.events.batches |= {hour(3): behind.events.batches.pop(hour(2))}
     behind.succeeds(mode=mode)
 
