@@ -85,4 +85,4 @@ class HourlyStep(Step):
 
 
 def hours_with_missing_files(ledger: Ledger, hours: Iterable[str]) -> set[str]:
-    return {hour for hour in sorted(hours) if ledger.hour(hour).missing}
+    return {hour for hour in sorted(hours) if ledger.hour(hour).awaited}

@@ -14,6 +14,7 @@ from platform_data_assets.errors import ConfigError
 from platform_data_assets.report import Report
 
 _JOB = "platform_data_run"
+_BOOKKEEPING = {"STEP_INPUT", "STEP_OUTPUT", "LOADED_INPUT", "HANDLED_OUTPUT", "ASSET_FAILED_TO_MATERIALIZE"}
 
 
 class InProcess:
@@ -32,7 +33,9 @@ class InProcess:
             resources={**build_resources(plan, stages), "io_manager": dg.mem_io_manager},
             loggers={"silent": _silent},
         ).resolve_job_def(_JOB)
-        self.instance = _instance_at(home) if home else _forgetful_instance()
+        self.instance = _instance_at(home) if home else _ephemeral_instance()
+        # Storing an event takes from 2 to 40 ms, and there are several for each asset.
+        self.instance.should_store_event = _is_shown if home else _gives_run_status  # type: ignore[method-assign]
 
     def run(self, without: frozenset[str] = frozenset()) -> list[Report]:
         """Dagster abandons the steps behind a failed one, so those get a run of their own."""
@@ -88,12 +91,14 @@ def _instance_at(home: str) -> dg.DagsterInstance:
     return dg.DagsterInstance.local_temp(str(folder), {"compute_logs": no_capture})
 
 
-def _forgetful_instance() -> dg.DagsterInstance:
-    """Nobody can read an ephemeral instance, so it keeps only the events that give a run its status."""
-    instance = dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})
+def _ephemeral_instance() -> dg.DagsterInstance:
+    return dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})
 
-    def is_about_the_run(event: dg.EventLogEntry) -> bool:
-        return event.dagster_event is not None and event.dagster_event.is_job_event
 
-    instance.should_store_event = is_about_the_run  # type: ignore[method-assign]
-    return instance
+def _gives_run_status(event: dg.EventLogEntry) -> bool:
+    """Nobody can read an ephemeral instance, so it needs no other event."""
+    return event.dagster_event is not None and event.dagster_event.is_job_event
+
+
+def _is_shown(event: dg.EventLogEntry) -> bool:
+    return event.dagster_event is None or event.dagster_event.event_type_value not in _BOOKKEEPING

@@ -39,7 +39,7 @@ def _ingest(plan: Blueprint, job: IngestionJob) -> dg.AssetsDefinition:
     source, in_store = _source(job).key, job.target.endpoint == STORE
     spec = plan.spec(
         job.asset_key,
-        job.table.replace(".", "/") if in_store else None,
+        job.asset_key if in_store else None,
         {
             "dagster/table_name": job.table if in_store else job.target_name,
             **metadata.columns(job.declared_schema),

@@ -98,5 +98,13 @@ class _LoadStep(Step):
             )
         return facts
 
+    @cached_property
+    def _differences(self) -> Findings:
+        from platform_data_assets.audit.reconcile import reconcile
+
+        return reconcile(self.store, self.plan.project, self._mapping)
+
     def findings(self, report: Report) -> Findings:
-        return {}
+        if self.stages.fatal or report.name not in self._differences:
+            return {}
+        return {"reconciliation": self._differences[report.name]}

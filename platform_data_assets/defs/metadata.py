@@ -52,7 +52,7 @@ def delivered(ledger: Ledger, hours: Iterable[str]) -> Metadata:
     return {
         "files": sum(len(hour.files) for hour in found),
         "bytes": sum(file.size for hour in found for file in hour.files.values()),
-        MISSING_FILES: sum(len(hour.missing) for hour in found),
+        MISSING_FILES: sum(len(hour.awaited) for hour in found),
     }
 
 

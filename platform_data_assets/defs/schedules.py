@@ -50,14 +50,18 @@ def build_schedules(plan: Blueprint, jobs: Jobs) -> list[dg.ScheduleDefinition]:
             "reference_lists",
             "10 0 * * *",
             "Refreshes the lists of sites and users.",
-            lambda: dg.RunRequest(),
+            lambda context: dg.RunRequest(),
         ),
     ]
     if polled := [key_of(job.asset_key) for job in plan.project.ingestion_jobs if not job.reads_files]:
         description = "Runs the ingestion jobs that read a database or a REST API."
         schedules.append(
             schedule(
-                "poll_sources", "ingestion", cron, description, lambda: dg.RunRequest(asset_selection=polled)
+                "poll_sources",
+                "ingestion",
+                cron,
+                description,
+                lambda context: dg.RunRequest(asset_selection=polled),
             )
         )
     return schedules

@@ -1,0 +1,85 @@
+from datetime import timedelta
+
+from platform_data_assets.extract.coverage import Coverage
+from platform_data_assets.hours import HOUR, now
+from tests.defs.helpers import EVENTS, LOGS, TABLE, as_loaded, events_in, facts, failure, findings
+
+DONE = "MATERIALIZED"
+
+
+def late_event(sandbox, hours_ago, **fields):
+    tenant = sandbox.tenant
+    event = {**tenant.events()[0], **fields}
+    site = next(site for site in tenant.active_sites if site.luid == event["siteLuid"])
+    return tenant.deliver_events(
+        site, tenant.now - hours_ago * HOUR, [event], at=now() - timedelta(seconds=5)
+    )
+
+
+def test_a_tick_takes_what_is_new_and_one_load_follows(deploy, sandbox):
+    dagster = deploy()
+    assert dagster.tick_schedule("new_activity_logs").success
+    assert dagster.shown(LOGS, 3, 2, 1) == dagster.shown(EVENTS, 3, 2, 1) == [DONE] * 3
+    assert dagster.shown(LOGS, 100) == ["MISSING"]
+    assert dagster.settle() == ["load_tables"]
+    assert dagster.skipped == "Nothing has changed since the last load."
+    assert events_in(dagster.hyper_file) == as_loaded(sandbox.tenant.events())
+
+    late_event(sandbox, 3, brandNew=1)
+    result = dagster.tick_schedule("new_activity_logs")
+    assert set(facts(result, LOGS)) == set(facts(result, EVENTS)) == {dagster.key(3), dagster.key(1)}
+    assert findings(result, EVENTS) == {"rejects": True, "schema_drift": "brandNew is new."}
+    [load] = dagster.tick_sensor("load_after_changes")
+    assert events_in(dagster.hyper_file) == as_loaded(sandbox.tenant.events())
+    assert facts(load, TABLE)[None]["dagster/row_count"] == len(sandbox.tenant.events())
+    assert "brandNew" in findings(load, TABLE)["schema_drift"]
+    assert findings(load, TABLE)["reconciliation"] is True
+
+
+def test_switching_to_days_fetches_nothing_again(deploy, sandbox):
+    deploy().tick_schedule("new_activity_logs")
+    downloads = sandbox.requests["download"]
+    daily = deploy(partitions="daily")
+    assert daily.run_range("activity_logs", 24, 0).success
+    assert daily.tick_schedule("new_activity_logs").success
+    assert sandbox.requests["download"] == downloads
+    assert daily.shown(EVENTS, 24, 0) == [DONE, DONE]
+    assert daily.settle() == ["load_tables"]
+    assert events_in(daily.hyper_file) == as_loaded(sandbox.tenant.events())
+
+
+def test_after_an_outage_it_says_what_tableau_no_longer_keeps(deploy, sandbox):
+    dagster = deploy()
+    coverage = Coverage(dagster.store, "activity_log")
+    for site in sandbox.tenant.active_sites:
+        coverage.of(site.luid, "").through = (now() - timedelta(days=20)).isoformat()
+    coverage.save()
+    result = dagster.tick_schedule("new_activity_logs")
+    assert "no longer keeps" in findings(result, LOGS)["delivery_gaps"]
+    assert dagster.shown(EVENTS, 3, 2, 1) == [DONE] * 3
+
+
+def test_a_late_file_that_cannot_be_had_takes_its_hour_back_and_holds_up_nothing(deploy, sandbox):
+    dagster = deploy()
+    dagster.tick_schedule("new_activity_logs")
+    late_event(sandbox, 1)
+    others = sandbox.tenant.events()
+    blocked = late_event(sandbox, 3)
+    sandbox.faults.forbidden_files.add(blocked.path)
+    assert blocked.path in failure(dagster.tick_schedule("new_activity_logs"))
+    assert dagster.settle().count("load_tables") == 1
+    assert dagster.shown(LOGS, 3, 2, 1) == dagster.shown(EVENTS, 3, 2, 1) == ["FAILED", DONE, DONE]
+    assert events_in(dagster.hyper_file) == as_loaded(others)
+
+    sandbox.faults.clear()
+    assert dagster.tick_schedule("new_activity_logs").success
+    assert dagster.shown(LOGS, 3) == dagster.shown(EVENTS, 3) == [DONE]
+
+
+def test_a_wrong_token_gives_one_message_and_no_load(deploy, sandbox, instance):
+    dagster = deploy(pat_secret_ref="not-the-token")
+    result = dagster.tick_schedule("new_activity_logs")
+    assert "refused the token" in failure(result)
+    assert "not-the-token" not in str(instance.all_logs(result.run_id))
+    assert dagster.settle() == []
+    assert dagster.shown(LOGS, 1) == ["FAILED"]
