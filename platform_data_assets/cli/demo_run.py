@@ -45,7 +45,7 @@ def run_demo(given: Path, hours_to_build: int, ui_port: int | None) -> None:
         _describe(folder, sandbox.url, site.url, end, ui_port)
         emails = [user["email"] for user in sandbox.tenant.user_records]
         write_roster(folder, emails)
-        settings = Settings(**values, start_time=end - hours_to_build * hours.HOUR)
+        settings = Settings(**values, start_time=end - hours_to_build * hours.HOUR, end_time=end)
         project = stages.checked_project(settings)
         with running("demo", settings) as run:
             stages.run_everything(run, project)
@@ -77,7 +77,7 @@ def _show_answers(store: Store) -> None:
 def _show_next_steps(given: Path, folder: Path, site: TableauSite) -> None:
     path = subprocess.list2cmdline([str(given)]) if os.name == "nt" else shlex.quote(str(given))
     click.echo(f"\nOpen in Tableau: {folder / 'loader' / 'platform_data_bundle.hyper'}")
-    click.echo(f"Published to a made-up Tableau site: {', '.join(each.name for each in site.data_sources)}")
+    click.echo(f"Published to a made-up Tableau site: {', '.join(sorted(s.name for s in site.data_sources))}")
     click.echo("The rejected line and roster rows are there on purpose. Look around:")
     for command in ("status", "query --list-tables", 'query "SELECT dataset, reason FROM rejects.all"'):
         click.echo(f"  platform-data {command} --storage-path {path}")

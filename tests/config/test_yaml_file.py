@@ -45,7 +45,7 @@ BAD_FILES = {
     "no list": ("name: a\nitems: 3", "order.yml:2: items: expected a list."),
     "name that is a path": ("name: ../a", "order.yml:1: name: '../a' names a file and an asset"),
     "no time": ("name: a\ndue: soon", "order.yml:2: due: 'soon' is not a time."),
-    "no such day": ("name: a\ndue: 2026-02-30", "not valid YAML: day is out of range"),
+    "no such day": ("name: a\ndue: 2026-02-30", "order.yml:2: due: '2026-02-30' is not a time."),
     "key twice": ("name: a\nsites: b\nname: c", "order.yml:3: name: this key is given twice."),
     "tab": ("name: a\nitems:\n\t- count: 1", "order.yml:3: not valid YAML"),
     "two documents": ("name: a\n---\nname: b", "order.yml:2: not valid YAML"),
