@@ -14,7 +14,7 @@ custom_modules:
   - name: activity_days
     description: What each user did with each piece of content, by day.
     sql: sql/activity_days.sql
-    reads: [base_events]
+    reads: [base_events, page_views]
     key: [activity_key]
     time_column: day
     rebuild: day

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from platform_data_assets.config.model import key_checks
 from platform_data_assets.models import steps
 from platform_data_assets.models.table import Layout
 from platform_data_assets.models.workspace import Workspace
@@ -20,6 +21,10 @@ def key_findings(workspace: Workspace, check: str, name: str, layout: Layout) ->
     which = ", ".join(f"if({identifier(column)} IS NULL, {literal(column)}, NULL)" for column in required)
     repeated = f"SELECT {key}, count(*) || ' rows' FROM {table} GROUP BY {key} HAVING count(*) > 1"
     incomplete = f"SELECT {key}, 'no ' || concat_ws(', ', {which}) FROM {table} WHERE {any_null}"
+    # One pass says that all is well, as it nearly always is. Only otherwise are the rows looked for.
+    counts = f"count(*), count(DISTINCT hash({key})), count(*) FILTER (NOT ({any_null}))"
+    if len(set(workspace.rows(f"SELECT {counts} FROM {table}")[0])) == 1:
+        return dict.fromkeys(key_checks(check))
     return {
         f"{check}_unique": _find(workspace, repeated, layout.key),
         f"{check}_not_null": _find(workspace, incomplete, layout.key),

@@ -121,7 +121,7 @@ def _run_batches(context: Context) -> None:
     modules = [Module.load(context, each) for each in mapping.custom_modules if each.is_staged]
     source = _open_source(context)
     source.look()
-    recipe = steps.recipe(mapping, [module.recipe for module in modules])
+    recipe = steps.recipe(mapping, source.recipe, [module.recipe for module in modules])
     fresh = model.state.recipe != recipe or not model.is_intact()
     if fresh and model.state.recipe:
         cause = "The SQL or a parameter changed" if model.state.recipe != recipe else "A table was altered"

@@ -36,6 +36,11 @@ class Source(ABC):
     def __init__(self, context: Context) -> None:
         self.context, self.mapping = context, context.mapping
 
+    @property
+    def recipe(self) -> object:
+        """Anything else in the mapping whose change needs the model built again."""
+        return None
+
     @abstractmethod
     def look(self) -> None:
         """Find out what the input holds now."""

@@ -32,7 +32,7 @@ def read(name: str) -> str:
 
 
 def macros(source: str) -> str:
-    return read("macros") + (read("snowplow/macros") if source == "snowplow" else "")
+    return read("macros") + read(f"{source}/macros")
 
 
 def numbered(source: str, module: str) -> dict[str, str]:

@@ -79,6 +79,11 @@ class Table:
         self.put(Partition(name, fingerprint, (part,)))
         return part.rows
 
+    def append(self, name: str, tables: Iterable[pa.Table]) -> None:
+        part = self.dataset.write_part(name, tables)
+        self._written.append(part.key)
+        self.put(Partition(name, BUILT, (*self.parts([name]), part)))
+
     def put(self, partition: Partition) -> None:
         if partition.summary == self.view.summaries.get(partition.name):
             self.changes.pop(partition.name, None)

@@ -11,7 +11,7 @@ import pyarrow as pa
 from platform_data_assets.config.model import ModelMapping
 from platform_data_assets.errors import PlatformDataError, StorageError
 from platform_data_assets.models import steps
-from platform_data_assets.models.periods import NAME_LENGTH, UNDATED, WHOLE
+from platform_data_assets.models.periods import NAME_LENGTH, UNDATED, WHOLE, span
 from platform_data_assets.models.table import BUILT, Layout, Table
 from platform_data_assets.storage.backend import Backend
 from platform_data_assets.storage.parts import ROW_GROUP_ROWS
@@ -19,6 +19,8 @@ from platform_data_assets.storage.schema import MAX_PRECISION, Schema, schema_of
 from platform_data_assets.storage.sql import connect, identifier, literal, select
 
 _MEMORY_LIMIT = "900MB"
+# Sorted rows give equal files, so a partition that did not change keeps its version. Large ones nearly always do.
+_MOST_SORTED_ROWS = 5_000
 
 
 @contextmanager
@@ -69,8 +71,10 @@ class Workspace:
         self.connection.execute(f"DROP {self._kinds.pop(name)} {identifier(name)}")
 
     def clear(self) -> None:
-        for name in list(self._kinds):
-            self.drop(name)
+        self.connection.execute(
+            "".join(f"DROP {kind} {identifier(name)};" for name, kind in self._kinds.items())
+        )
+        self._kinds.clear()
 
     @contextmanager
     def lend(self, name: str, table: pa.Table) -> Iterator[None]:
@@ -85,23 +89,24 @@ class Workspace:
         """A query for some partitions of a table, or for all."""
         return select(table.view, table.parts(names), schema or table.schema)
 
-    def partitions_of(self, query: str, layout: Layout) -> list[str]:
-        return self.values(f"SELECT DISTINCT {partition_name(layout)} FROM ({query})")
+    def rows_by_partition(self, name: str, layout: Layout) -> dict[str, int]:
+        names = f"SELECT {partition_name(layout)} AS name FROM {identifier(name)}"
+        return dict(self.rows(f"SELECT name, count(*) FROM ({names}) GROUP BY name"))
 
     def save(self, name: str, table: Table, layout: Layout, partitions: Mapping[str, str]) -> int:
         """Replace these partitions, given with their fingerprints, by the rows that `name` has for them."""
-        query, schema = self._storable(name)
+        query, schema = self.storable(name)
         table.declare(schema)
-        filled = self.partitions_of(f"FROM {identifier(name)}", layout) if partitions else []
-        # In key order, so that equal rows give equal files.
-        order = f"ORDER BY {', '.join(map(identifier, layout.key))}" if layout.key else ""
+        sizes = self.rows_by_partition(name, layout) if partitions else {}
         written = 0
         for partition, fingerprint in sorted(partitions.items()):
-            if partition in filled:
-                rows = self._stream(f"{query} WHERE {partition_name(layout)} = {literal(partition)} {order}")
-                written += table.write(partition, rows, fingerprint)
-            else:
+            if partition not in sizes:
                 table.remove(partition)
+                continue
+            rows = query if len(sizes) == 1 else f"{query} WHERE {in_partition(layout, partition)}"
+            if layout.key and sizes[partition] <= _MOST_SORTED_ROWS:
+                rows += f" ORDER BY {', '.join(map(identifier, layout.key))}"
+            written += table.write(partition, self.stream(rows), fingerprint)
         return written
 
     def upsert(
@@ -118,13 +123,11 @@ class Workspace:
         Those lie in the partitions `within`, if that is known. Leaves them in `<name>_replaced`, and the
         rewritten partitions in `<name>_changed`.
         """
-        table.declare(self._storable(batch)[1])
+        if not table.schema:
+            table.declare(self.storable(batch)[1])
         replaced = f"{name}_replaced"
         self.create(replaced, f"SELECT * FROM ({self.stored(table, within)}) AS stored WHERE {replaces}")
-        touched = {
-            *self.partitions_of(f"FROM {identifier(replaced)}", layout),
-            *self.partitions_of(f"FROM {identifier(batch)}", layout),
-        }
+        touched = {*self.rows_by_partition(replaced, layout), *self.rows_by_partition(batch, layout)}
         rows = f"SELECT * FROM {identifier(batch)}"
         if touched & table.names:
             kept = f"SELECT * FROM ({self.stored(table, touched)}) AS stored WHERE ({replaces}) IS NOT TRUE"
@@ -133,7 +136,7 @@ class Workspace:
             self.view(f"{name}_changed", rows)
         self.save(f"{name}_changed", table, layout, dict.fromkeys(touched, BUILT))
 
-    def _storable(self, name: str) -> tuple[str, Schema]:
+    def storable(self, name: str) -> tuple[str, Schema]:
         """Sums have 128 bits or 38 digits, which would otherwise be stored as text."""
         relation = self.connection.sql(f"FROM {identifier(name)}")
         casts = {}
@@ -146,7 +149,7 @@ class Workspace:
         query = f"SELECT * {f'REPLACE ({replace})' if casts else ''} FROM {identifier(name)}"
         return query, schema_of(self.connection.sql(f"{query} LIMIT 0").to_arrow_table().schema)
 
-    def _stream(self, query: str) -> Iterator[pa.Table]:
+    def stream(self, query: str) -> Iterator[pa.Table]:
         for batch in self.connection.sql(query).to_arrow_reader(ROW_GROUP_ROWS):
             yield pa.Table.from_batches([batch])
 
@@ -156,6 +159,13 @@ def partition_name(layout: Layout) -> str:
         return literal(WHOLE)
     day = f"TRY_CAST({identifier(layout.time_column)} AS DATE)"
     return f"coalesce(left({day}::TEXT, {NAME_LENGTH[layout.period]}), {literal(UNDATED)})"
+
+
+def in_partition(layout: Layout, name: str) -> str:
+    """As a range of days where it can be, which is much faster than comparing names."""
+    if layout.time_column and (days := span(name)):
+        return f"TRY_CAST({identifier(layout.time_column)} AS DATE) BETWEEN '{days[0]}' AND '{days[1]}'"
+    return f"{partition_name(layout)} = {literal(name)}"
 
 
 def _constant(value: object) -> str:

@@ -5,7 +5,7 @@ WITH observed AS (
     FROM activity_months GROUP BY site_luid
 ),
 clock AS (SELECT max(observed_until) AS as_of FROM activity_months),
-accesses AS (
+accesses AS NOT MATERIALIZED (
     SELECT site_luid, user_luid, content_type, content_luid, content_name, workbook_luid, workbook_name,
         accesses, first_time, last_time
     FROM activity_months WHERE content_type IS NOT NULL
@@ -15,21 +15,35 @@ accesses AS (
         accesses, first_time, last_time
     FROM activity_months WHERE content_type = 'view' AND workbook_luid IS NOT NULL
 ),
-usage AS (
+names AS (
+    SELECT site_luid, content_type, content_luid,
+        first(content_name ORDER BY content_name IS NULL, last_time DESC, content_name) AS content_name,
+        first(workbook_luid ORDER BY workbook_luid IS NULL, last_time DESC, workbook_luid) AS workbook_luid,
+        first(workbook_name ORDER BY workbook_name IS NULL, last_time DESC, workbook_name) AS workbook_name
+    FROM (
+        SELECT * EXCLUDE (user_luid, accesses, first_time, last_time), max(last_time) AS last_time
+        FROM accesses GROUP BY ALL
+    )
+    GROUP BY ALL
+),
+by_user AS (
+    SELECT site_luid, content_type, content_luid, user_luid,
+        sum(accesses) AS accesses, min(first_time) AS first_time, max(last_time) AS last_time
+    FROM accesses
+    GROUP BY ALL
+),
+totals AS (
     SELECT
         site_luid, content_type, content_luid,
-        -- The greatest pair is the latest name.
-        max(if(content_name IS NULL, NULL, {'at': last_time, 'is': content_name}))['is'] AS content_name,
-        max(workbook_luid) AS workbook_luid,
-        max(workbook_name) AS workbook_name,
         sum(accesses) AS accesses,
-        count(DISTINCT user_luid) AS users,
-        count(DISTINCT if(last_time > as_of - INTERVAL 30 DAY, user_luid, NULL)) AS users_last_30_days,
+        count(user_luid) AS users,
+        count(user_luid) FILTER (last_time > as_of - INTERVAL 30 DAY) AS users_last_30_days,
         min(first_time) AS first_accessed,
         max(last_time) AS last_accessed
-    FROM accesses, clock
+    FROM by_user, clock
     GROUP BY site_luid, content_type, content_luid
 ),
+usage AS (FROM totals JOIN names USING (site_luid, content_type, content_luid)),
 -- Integer ids are unique only within a site.
 listed AS (
     SELECT v.siteLuid, 'view' AS content_type, v.luid, v.name, w.luid AS workbook_luid, w.name AS workbook_name,

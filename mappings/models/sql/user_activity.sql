@@ -8,9 +8,8 @@ clock AS (SELECT max(observed_until) AS as_of FROM activity_months),
 activity AS (
     SELECT
         site_luid, user_luid,
-        -- The greatest pair is the latest value.
-        max(if(user_name IS NULL, NULL, {'at': last_sign_in, 'is': user_name}))['is'] AS user_name,
-        max(if(site_role IS NULL, NULL, {'at': last_time, 'is': site_role}))['is'] AS site_role,
+        first(user_name ORDER BY last_time DESC, user_name) FILTER (user_name IS NOT NULL) AS user_name,
+        first(site_role ORDER BY last_time DESC, site_role) FILTER (site_role IS NOT NULL) AS site_role,
         sum(events) AS events,
         sum(accesses) FILTER (content_type = 'view') AS page_views,
         min(first_time) AS first_activity,

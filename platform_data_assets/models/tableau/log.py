@@ -18,7 +18,7 @@ from platform_data_assets.storage.schema import BIGINT, DOUBLE, NULL, TEXT, TIME
 from platform_data_assets.storage.view import DatasetView
 
 _TEXT_FIELDS = """eventType siteLuid siteName actorUserLuid initiatingUserLuid username licensingRoleName
-    eventOutcome eventOutcomeReason sessionId vizqlSessionId endpointName name viewLuid viewName workbookLuid
+    eventOutcome eventOutcomeReason sessionId endpointName name viewLuid viewName workbookLuid
     workbookName datasourceLuid jobLuid jobId jobType eventState notes objType objLuid objName projectName"""
 _FIELDS = {
     **dict.fromkeys(_TEXT_FIELDS.split(), TEXT),

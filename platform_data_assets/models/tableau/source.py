@@ -1,15 +1,15 @@
 """Takes the changed hours of the activity log, and finds the stretches of time that they touch."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, ClassVar
 
 from platform_data_assets.config.model import EVENTS
 from platform_data_assets.errors import PlatformDataError
 from platform_data_assets.models import periods, steps
 from platform_data_assets.models.source import Progress, Scope, Source
-from platform_data_assets.models.table import Layout
+from platform_data_assets.models.table import Layout, Table
 from platform_data_assets.models.tableau import log
+from platform_data_assets.models.tableau.events import LAYOUT, replace_hours
 from platform_data_assets.storage.view import DatasetView
 
 if TYPE_CHECKING:
@@ -22,16 +22,18 @@ _PLACE = ("session_id", "view_luid", "page_view_in_session_index", "page_views_i
 _NEEDED = ("eventTime", "eventType")
 _IN_STRETCH = """EXISTS (
     FROM base_scope AS stretch
-    WHERE stretch.site_luid = stored.site_luid AND stretch.user_luid = stored.user_luid
+    WHERE stretch.user_key = user_key(stored.site_luid, stored.user_luid)
         AND stored.start_tstamp BETWEEN stretch.first_time AND stretch.last_time
 )"""
+_UNPUBLISHED = "base_page_views"
+_LONGEST = "longest_page_view"
 
 
 class TableauSource(Source):
     """Progress is, for each delivery hour, its version and the days on which its events happened."""
 
     layouts: ClassVar = {
-        "base": Layout(("event_id",), "event_time", "day", ("event_time", *_USER, "view_luid")),
+        "base": LAYOUT,
         "page_views": Layout(("page_view_id",), "start_tstamp", "day", (*_USER, *_SPAN, *_PLACE)),
         "sessions": Layout(("session_id",), "start_tstamp", "month", (*_USER, *_SPAN, "page_views")),
         "users": Layout(_USER, "start_tstamp", "all", (*_SPAN, "page_views", "sessions")),
@@ -64,21 +66,28 @@ class TableauSource(Source):
             hour for hour, summary in hours.items() if progress.get(hour, [None])[0] != summary.version
         ]
         rows = {hour: hours[hour].rows for hour in changed}
-        gone = progress.keys() - hours.keys()
+        gone = progress.keys() - hours.keys() - {_LONGEST}
         return periods.batches({*changed, *gone}, rows, self.mapping.update_cadence_days, _BATCH_ROWS)
 
+    @property
+    def recipe(self) -> object:
+        return self.mapping.skip_derived.page_views
+
     def stage(self, batch: "Batch", names: list[str]) -> Scope:
-        self._replace_hours(batch, names)
-        workspace = batch.workspace
-        for name, events in (("replaced_events", f"{EVENTS}_replaced"), ("new_events", "delivered")):
-            workspace.view(name, f"WITH {EVENTS} AS (FROM {events}) {steps.read('tableau/view_events')}")
-        workspace.view("changed_events", "FROM new_events UNION ALL FROM replaced_events")
-        workspace.view("changed_ids", "SELECT event_id FROM new_events")
-        self._find_stretches(batch)
-        stretches = workspace.rows("SELECT DISTINCT first_time::DATE, last_time::DATE FROM base_scope")
+        workspace, events = batch.workspace, batch.table(EVENTS)
+        is_first = not events.names
+        replace_hours(batch, self._log, names)
+        if is_first:
+            workspace.view("nearby_events", _view_events("delivered"))
+            workspace.create("base_scope", steps.read("tableau/scope/everything"))
+        else:
+            self._find_stretches(batch)
+        days = _days(batch, "base_scope")
+        if not is_first:
+            workspace.view("nearby_events", _view_events(f"({workspace.stored(events, days)})"))
         return Scope(
             _IN_STRETCH,
-            sorted({day for first, last in stretches for day in periods.covering(first, last)}),
+            sorted(days),
             {
                 "event_id": f"stored.event_id IN (SELECT event_id FROM {EVENTS}_replaced)",
                 "page_view_id": batch.among("page_views_replaced", ["page_view_id"]),
@@ -86,61 +95,61 @@ class TableauSource(Source):
             },
         )
 
-    def _replace_hours(self, batch: "Batch", hours: list[str]) -> None:
-        workspace = batch.workspace
-        tables = (log.read_hours(self._log, hours) if self._log else []) or [log.no_events()]
-        with ExitStack() as stack:
-            queries = []
-            for number, table in enumerate(tables):
-                stack.enter_context(workspace.lend(f"log_{number}", table))
-                queries.append(f"(WITH log AS (FROM log_{number}) {steps.read('tableau/events')})")
-            workspace.create("delivered", " UNION ALL ".join(queries))
-        workspace.connection.execute("ALTER TABLE delivered ALTER delivery_hour TYPE TIMESTAMP")
-        if undated := workspace.values("DELETE FROM delivered WHERE event_time IS NULL")[0]:
-            batch.counts["undated_events"] += undated
-            self.context.report.warn("Some events have no readable eventTime, and are left out of the model.")
-        workspace.connection.execute("DELETE FROM delivered WHERE event_time < getvariable('start_date')")
-        batch.counts["events"] += workspace.count("delivered")
-
-        known = [hour for hour in hours if hour in batch.progress]
-        listed = ", ".join(f"TIMESTAMP '{hour}:00:00'" for hour in known)
-        workspace.upsert(
-            EVENTS,
-            "delivered",
-            batch.table(EVENTS),
-            self.layouts["base"],
-            f"delivery_hour IN ({listed})" if known else "false",
-            [day for hour in known for day in batch.progress.pop(hour)[1]],
-        )
-        days = dict(
-            workspace.rows(
-                "SELECT strftime(delivery_hour, '%Y-%m-%dT%H'), list(day::TEXT ORDER BY day) "
-                "FROM (SELECT DISTINCT delivery_hour, event_time::DATE AS day FROM delivered) GROUP BY ALL"
-            )
-        )
-        for hour in hours:
-            if self._log and hour in self._log.summaries:
-                batch.progress[hour] = [self._log.summaries[hour].version, days.get(hour, [])]
-
     def _find_stretches(self, batch: "Batch") -> None:
-        """Read days around the changes, and then more, until no stretch could reach an unread one."""
-        workspace, events, margin = batch.workspace, batch.table(EVENTS), self.mapping.max_session_days
-        changed = workspace.values("SELECT DISTINCT event_time::DATE FROM changed_events")
-        # One day more than the least, since a stretch often begins on the day before.
-        days = events.names & {
-            name for day in changed for name in periods.covering(day, day, "day", margin + 1)
-        }
-        while True:
-            workspace.view(EVENTS, workspace.stored(events, days))
-            users = "SEMI JOIN changed_events USING (site_luid, user_luid)"
-            workspace.create("nearby_events", f"FROM ({steps.read('tableau/view_events')}) {users}")
-            workspace.create("base_scope", steps.read("tableau/scope"))
-            stretches = workspace.rows("SELECT DISTINCT first_time::DATE, last_time::DATE FROM base_scope")
-            reached = {name for span in stretches for name in periods.covering(*span, margin_days=margin)}
-            if events.names & reached <= days:
-                return
-            # Twice as far each time, so that a very long stretch takes few rounds.
-            further = margin + len(days)
-            days |= events.names & {
-                name for span in stretches for name in periods.covering(*span, margin_days=further)
-            }
+        workspace, events, page_views = batch.workspace, batch.table(EVENTS), self._page_views(batch)
+        workspace.view("replaced_events", _view_events(f"{EVENTS}_replaced"))
+        workspace.create(
+            "changed_events",
+            "SELECT user_view_key, event_time AS first_time, event_time AS last_time "
+            f"FROM (FROM ({_view_events('delivered')}) UNION ALL FROM replaced_events)",
+        )
+
+        def find_views(days: set[str]) -> None:
+            workspace.view("nearby_events", _view_events(f"({workspace.stored(events, days)})"))
+            workspace.create("changed_views", steps.read("tableau/scope/changed_views"))
+
+        def find_stretches(days: set[str]) -> None:
+            workspace.view("nearby_page_views", workspace.stored(page_views, days))
+            workspace.create("base_scope", steps.read("tableau/scope/stretches"))
+
+        idle = f"INTERVAL {self.mapping.session_idle_minutes} MINUTE"
+        _widen(batch, events.names, find_views, "changed_events", "changed_views", idle)
+        # A page view is stored under the day that it began, however long it went on.
+        longest = f"to_microseconds({batch.progress.get(_LONGEST, 0)})"
+        reach = f"(INTERVAL {self.mapping.max_session_days} DAY + {longest})"
+        _widen(batch, page_views.names, find_stretches, "changed_views", "base_scope", reach)
+
+    def _page_views(self, batch: "Batch") -> Table:
+        """Later batches need the page views, even if they are not to be published."""
+        return batch.table(_UNPUBLISHED if self.mapping.skip_derived.page_views else "page_views")
+
+    def complete(self, batch: "Batch", scope: Scope) -> None:
+        workspace, rows = batch.workspace, "page_views_this_run"
+        longest = workspace.values(f"SELECT max(epoch_us(end_tstamp) - epoch_us(start_tstamp)) FROM {rows}")[
+            0
+        ]
+        batch.progress[_LONGEST] = max(batch.progress.get(_LONGEST, 0), longest or 0)
+        if self.mapping.skip_derived.page_views:
+            layout = self.layouts["page_views"]
+            workspace.upsert(_UNPUBLISHED, rows, self._page_views(batch), layout, scope.sessions, scope.days)
+
+
+def _view_events(events: str) -> str:
+    return f"WITH {EVENTS} AS (FROM {events}) {steps.read('tableau/view_events')}"
+
+
+def _days(batch: "Batch", spans: str, margin: str = "INTERVAL 0 DAY") -> set[str]:
+    query = f"SELECT DISTINCT (first_time - {margin})::DATE, (last_time + {margin})::DATE FROM {spans}"
+    return {day for first, last in batch.workspace.rows(query) for day in periods.covering(first, last)}
+
+
+def _widen(
+    batch: "Batch", stored: set[str], find: Callable[[set[str]], None], seeds: str, found: str, reach: str
+) -> None:
+    """Have `find` read the days around the `seeds`, then more, until what it `found` reaches no unread day."""
+    days = stored & _days(batch, seeds, f"({reach} + INTERVAL 2 HOUR)")
+    find(days)
+    while not stored & _days(batch, found, reach) <= days:
+        # Twice as far each time, so that a very long session takes few rounds.
+        days |= stored & _days(batch, found, f"({reach} + INTERVAL {len(days)} DAY)")
+        find(days)

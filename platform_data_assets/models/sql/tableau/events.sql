@@ -2,7 +2,7 @@
 -- Any of them may arrive as text. An absent one arrives as null.
 SELECT
     event_id,
-    delivery_hour,
+    utc_time(delivery_hour) AS delivery_hour,
     utc_time(eventTime) AS event_time,
     eventType AS event_type,
     nullif(siteLuid, '') AS site_luid,
@@ -12,7 +12,6 @@ SELECT
     licensingRoleName AS site_role,
     eventOutcome AS outcome,
     nullif(sessionId, '') AS log_session_id,
-    vizqlSessionId AS vizql_session_id,
     endpointName AS endpoint,
     CASE WHEN isfinite(TRY_CAST(duration AS DOUBLE)) THEN TRY_CAST(duration AS DOUBLE) END AS duration_ms,
     nullif(viewLuid, '') AS view_luid,

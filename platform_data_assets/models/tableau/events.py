@@ -1,0 +1,65 @@
+"""Keeps `base_events`: the fields that the model needs of every event, by the day on which it happened."""
+
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from platform_data_assets.config.model import EVENTS
+from platform_data_assets.models import steps
+from platform_data_assets.models.table import Layout
+from platform_data_assets.models.tableau import log
+from platform_data_assets.storage.view import DatasetView
+
+if TYPE_CHECKING:
+    from platform_data_assets.models.batch import Batch
+
+LAYOUT = Layout(("event_id",), "event_time", "day", ("event_time", "site_luid", "user_luid", "view_luid"))
+_MOST_PARTS_A_DAY = 8
+
+
+def replace_hours(batch: "Batch", source: DatasetView | None, hours: list[str]) -> None:
+    """Leaves the events of these delivery hours in `delivered`, and their old ones in `base_events_replaced`."""
+    workspace, events = batch.workspace, batch.table(EVENTS)
+    _read(batch, source, hours)
+    events.declare(workspace.storable("delivered")[1])
+
+    known = [hour for hour in hours if hour in batch.progress]
+    outdated = {day for hour in known for day in batch.progress.pop(hour)[1]}
+    listed = ", ".join(f"TIMESTAMP '{hour}:00:00'" for hour in known)
+    is_old = f"delivery_hour IN ({listed})" if known else "false"
+    workspace.create(f"{EVENTS}_replaced", f"FROM ({workspace.stored(events, outdated)}) WHERE {is_old}")
+
+    days: dict[str, list[str]] = {hour: [] for hour in hours}
+    for hour, day in workspace.rows(
+        "SELECT DISTINCT delivery_hour, event_time::DATE FROM delivered ORDER BY ALL"
+    ):
+        days[hour.isoformat()[:13]].append(day.isoformat())
+    for day in sorted(outdated.union(*days.values())):
+        rows = f"FROM delivered WHERE event_time::DATE = '{day}'"
+        if day not in outdated and len(events.parts([day])) < _MOST_PARTS_A_DAY:
+            events.append(day, workspace.stream(rows))
+            continue
+        rows += f" UNION ALL FROM ({workspace.stored(events, [day])}) WHERE NOT {is_old}"
+        if workspace.rows(f"SELECT 1 FROM ({rows}) LIMIT 1"):
+            events.write(day, workspace.stream(rows))
+        else:
+            events.remove(day)
+    for hour in hours:
+        if source and hour in source.summaries:
+            batch.progress[hour] = [source.summaries[hour].version, days[hour]]
+
+
+def _read(batch: "Batch", source: DatasetView | None, hours: list[str]) -> None:
+    workspace = batch.workspace
+    tables = (log.read_hours(source, hours) if source else []) or [log.no_events()]
+    with ExitStack() as stack:
+        queries = []
+        for number, table in enumerate(tables):
+            stack.enter_context(workspace.lend(f"log_{number}", table))
+            queries.append(f"(WITH log AS (FROM log_{number}) {steps.read('tableau/events')})")
+        workspace.create("delivered", " UNION ALL ".join(queries))
+    if undated := workspace.values("DELETE FROM delivered WHERE event_time IS NULL")[0]:
+        batch.counts["undated_events"] += undated
+        batch.context.report.warn("Some events have no readable eventTime, and are left out of the model.")
+    if batch.mapping.start_date:
+        workspace.connection.execute("DELETE FROM delivered WHERE event_time < getvariable('start_date')")
+    batch.counts["events"] += workspace.count("delivered")

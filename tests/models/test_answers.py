@@ -1,0 +1,156 @@
+"""The shipped tables for administrators, and the recipes that read them."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from platform_data_assets.models.recipes import RECIPES
+from platform_data_assets.storage import sql
+from platform_data_assets.storage.store import Store
+from tests.models.helpers import at, deliver, log_event, opening, put, request, rows, run, shipped_model
+
+UNSEEN = "not seen since the store began"
+RECIPES_PAGE = Path(__file__).parents[2] / "docs" / "recipes.md"
+
+
+def job(name, state, time, **fields):
+    return log_event(
+        "background_job", time, user="idle", jobLuid=name, eventState=state, objName="Orders", **fields
+    )
+
+
+def on_sites(*records):
+    """The same integer ids on two sites, of which only the first has been watched for long."""
+    return [
+        {
+            "siteLuid": site,
+            **{k: f"{v}-2" if site == "s2" and k != "id" and isinstance(v, str) else v for k, v in r.items()},
+        }
+        for site in ("s1", "s2")
+        for r in records
+    ]
+
+
+def fill(store):
+    old = [opening(at(days=-100), "old", user="away"), opening(at(days=-100), "removed", user="left")]
+    deliver(store, old, "2025-12-20T00")
+    loads = [request(at(1), duration=ms, endpointName="bootstrapSession") for ms in range(100, 2200, 100)]
+    jobs = [
+        job("j1", "Queued", at(-2)),
+        job("j1", "Started", at(-1)),
+        job("j1", "Failed", at(9), notes="Timed out"),
+        job("j2", "Queued", at(5)),
+        job("j3", "Succeeded", at(5), duration=1500),
+    ]
+    others = [
+        opening(at(0)),
+        request(at(2), duration=9000, endpointName="select"),
+        log_event("hist_login", at(0), user="u1-2", site="s2"),
+        log_event("login_authentication", at(0), user="away", eventOutcome="unauthorized"),
+        log_event("hist_access_datasource", at(3), datasourceLuid="d1", name="Orders"),
+    ]
+    deliver(store, [*loads, *jobs, *others], "2026-03-30T00")
+    views = (
+        {"luid": luid, "name": luid, "workbook_id": 1, "owner_id": 1} for luid in ("v1", "old", "unused")
+    )
+    put(store, "snapshots.views", on_sites(*views))
+    book = {"id": 1, "luid": "w1", "name": "Sales", "project_id": 1, "owner_id": 1}
+    put(store, "snapshots.workbooks", on_sites(book, book | {"id": 2, "luid": "w2"}))
+    people = list(enumerate(["u1", "away", "idle"], 1))
+    put(
+        store,
+        "snapshots.users",
+        on_sites(*({"id": n, "luid": name, "system_user_id": n} for n, name in people)),
+    )
+    accounts = (
+        {"id": n, "name": name, "email": f"{name}@example.com", "friendly_name": name} for n, name in people
+    )
+    put(store, "snapshots.system_users", on_sites(*accounts))
+    # The tenant's ids are not the site's.
+    licences = [
+        {"siteLuid": "s1", "userLuid": f"t{n}", "email": f"{name.upper()}@example.com", "siteRole": role}
+        for (n, name), role in zip(people, ["Creator", "Unlicensed", "Viewer"], strict=True)
+    ]
+    put(store, "reference.tenant_users", licences)
+
+
+@pytest.fixture(scope="module")
+def answered(tmp_path_factory):
+    store = Store.local(tmp_path_factory.mktemp("store"))
+    fill(store)
+    run(store, shipped_model().model_copy(update={"update_cadence_days": 365}))
+    return store
+
+
+def test_content_usage(answered):
+    found = {row["content_luid"]: row for row in rows(answered, "derived.content_usage")}
+    assert {name: (row["status"], row["is_stale"], row["accesses"]) for name, row in found.items()} == {
+        "v1": ("active", False, 1),
+        "old": ("stale", True, 1),
+        "removed": ("deleted", True, 1),
+        "unused": (UNSEEN, True, 0),
+        "w1": ("active", False, 3),
+        "w2": (UNSEEN, True, 0),
+        "d1": ("active", False, 1),
+        **dict.fromkeys(["v1-2", "old-2", "unused-2", "w1-2", "w2-2"], (UNSEEN, None, 0)),
+    }
+    assert (found["w1"]["users"], found["w1"]["users_last_30_days"]) == (3, 1)
+    assert (found["old"]["days_since_last_access"], found["unused"]["days_since_last_access"]) == (100, None)
+    assert (found["v1-2"]["workbook_name"], found["v1-2"]["owner"]) == ("Sales-2", "u1@example.com-2")
+    assert found["removed"]["content_name"] == "View removed"
+
+
+def test_user_activity(answered):
+    found = rows(
+        answered, "derived.user_activity", "site_luid", "user_luid", "status", "is_licensed", "page_views"
+    )
+    assert [row[1:] for row in found if row[0] == "s1"] == [
+        ("away", "inactive", False, 1),
+        ("idle", UNSEEN, True, 0),
+        ("left", "deleted", False, 1),
+        ("u1", "active", True, 1),
+    ]
+
+
+def test_job_outcomes(answered):
+    assert rows(
+        answered, "derived.job_outcomes", "job_id", "outcome", "queue_seconds", "duration_seconds", "notes"
+    ) == [
+        ("j1", "failed", 60, 600, "Timed out"),
+        ("j2", "queued", None, None, None),
+        ("j3", "succeeded", None, 1.5, None),
+    ]
+
+
+def test_view_load_times(answered):
+    columns = ("day", "loads", "median_load_ms", "p95_load_ms", "requests")
+    assert rows(answered, "derived.view_load_times", *columns) == [(at().date(), 21, 1100, 2000, 22)]
+
+
+def test_every_recipe_is_on_its_page_and_finds_rows(answered):
+    page = RECIPES_PAGE.read_text(encoding="utf-8")
+    queries = re.findall(r"```sql\n(.*?)\n```", page, re.DOTALL)
+    assert all(f"## {recipe.title}" in page and recipe.sql in queries for recipe in RECIPES)
+    with answered.session(), sql.connect(answered.backend) as connection:
+        connection.execute("CREATE SCHEMA derived")
+        for table, view in answered.catalogue().items():
+            if table.startswith("derived."):
+                connection.execute(f"CREATE VIEW {table} AS {sql.select(view)}")
+        for query in queries:
+            assert connection.execute(query).fetchall(), query
+
+
+def test_a_wrong_guess_at_a_snapshot_column_empties_one_table_until_it_is_there(store):
+    model = shipped_model()
+    deliver(store, [opening(at(0))])
+    put(store, "snapshots.views", [{"siteLuid": "s1", "uuid": "v1"}])
+    for _ in range(2):
+        warnings = run(store, model)["content_usage"].warnings
+        assert any("snapshots.views has no column 'luid'" in warning for warning in warnings)
+    assert rows(store, "derived.content_usage") == []
+    assert rows(store, "derived.user_activity", "user_luid", "is_deleted") == [("u1", None)]
+
+    put(store, "snapshots.views", [{"siteLuid": "s1", "luid": "v1"}])
+    assert "'workbook_id'" in run(store, model)["content_usage"].warnings[0]
+    assert rows(store, "derived.content_usage", "content_luid", "is_deleted") == [("v1", False), ("w1", None)]
