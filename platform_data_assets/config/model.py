@@ -1,5 +1,6 @@
 """A model mapping: one source, the parameters of the web model, and custom modules."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
@@ -28,6 +29,7 @@ METADATA = "datamodel_metadata"
 STANDARD_TABLES = ("page_views", "sessions", "users")
 STAGED_TABLES = ("events_staged", "page_views_staged", "sessions_staged", "sessions_userid_manifest_staged")
 MANIFESTS = ("base_event_id_manifest", "base_session_id_manifest", "users_manifest")
+_WORK_TABLES = r"(base|pv)_|(events|users_(aggregates|sessions|userids))$"
 _STORE_SCHEMAS = ("transform", "snapshots", "reference", "history", "ingest", "rejects", "main")
 
 
@@ -126,7 +128,7 @@ class ModelMapping(FileModel):
         in_batch = set(known)
         for number, module in enumerate(self.custom_modules):
             name = module.name.lower()
-            if name in (*map(str.lower, known), METADATA, *MANIFESTS) or name.startswith("base_"):
+            if name in (*map(str.lower, known), METADATA, *MANIFESTS) or re.match(_WORK_TABLES, name):
                 raise WrongKey(["custom_modules", number, "name"], f"the name '{module.name}' is taken.")
             for position, each in enumerate(module.reads):
                 place: list[str | int] = ["custom_modules", number, "reads", position]
@@ -158,6 +160,13 @@ class ModelMapping(FileModel):
             name, schema = self.source.dataset or "events", self.input_schema
         name = name.replace("/", ".")
         return name if "." in name else f"{schema}.{name}"
+
+    def cleanup(self, module: str) -> str:
+        """The cleanup mode of a standard or custom module; `all` for one that the mapping no longer has."""
+        modes = {
+            each.name: each.cleanup_mode for each in self.custom_modules
+        } | self.cleanup_mode.model_dump()
+        return str(modes.get(module, "all"))
 
     def table(self, name: str) -> str:
         return f"{self.output_schema}.{name}{self.entropy}"

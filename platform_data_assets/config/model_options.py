@@ -119,6 +119,8 @@ class CustomModule(Model):
     """For a module that reads no staged table: how much is built again when an input changes."""
     margin_days: int = Field(default=0, ge=0, le=366)
     """With `rebuild: day`, how many days on either side a day's rows depend on."""
+    cleanup_mode: Cleanup = "all"
+    """For a module that reads staged tables: other than `all` keeps its last batch in the scratch schema."""
     variables: dict[SqlName, bool | int | float | str] = Field(default_factory=dict)
 
     @property

@@ -69,9 +69,9 @@ class Batch:
         for name, rows in self._rows.items():
             self.context.reports[name].counts.update(rows=rows)
         self.context.reports[METADATA].counts.update(rows=len(self._log.rows), batches=1)
-        self.workspace.clear()
 
     def _build(self, names: list[str]) -> None:
+        self.workspace.clear()
         scope = self.source.stage(self, names)
         self._compute("base")
         self._stage("base", fed=True)
@@ -84,7 +84,10 @@ class Batch:
         self._users()
         for custom in self.modules:
             build_staged(self, custom, scope)
-            self._rows[custom.name] = self.workspace.count(f"{custom.name}_this_run")
+            result = f"{custom.name}_this_run"
+            self._rows[custom.name] = self.workspace.count(result)
+            if steps.is_kept(result, custom.config.cleanup_mode):
+                self._work_tables[custom.name] = [self._keep(result, rows=True)]
             self._check(custom.name, f"{custom.name}_changed", custom.layout)
         self.source.complete(self, scope)
         self._check_standard()
@@ -97,7 +100,7 @@ class Batch:
         for name, query in queries.items():
             self.workspace.create(name, query)
         made = ["base_scope", *queries] if module == "base" else queries
-        if kept := [name for name in made if steps.is_kept(name, getattr(self.mapping.cleanup_mode, module))]:
+        if kept := [name for name in made if steps.is_kept(name, self.mapping.cleanup(module))]:
             self._work_tables[module] = [self._keep(name, rows=True) for name in kept]
 
         layout = self.source.layouts[module]

@@ -37,13 +37,14 @@ class Module:
     def layout(self) -> Layout:
         config = self.config
         period = config.rebuild or ("day" if config.is_staged and config.time_column else "all")
-        return Layout(config.key, config.time_column, period)
+        dated = (config.time_column,) if config.time_column and config.rebuild in ("day", "month") else ()
+        return Layout(config.key, config.time_column, period, dated)
 
     @property
     def recipe(self) -> object:
         """When this changes, every row is built again."""
         versions = {name: view and view.version for name, view in self.outside.items()}
-        return self.sql, self.config.model_dump(exclude={"description", "sql"}), versions
+        return self.sql, self.config.model_dump(exclude={"description", "sql", "cleanup_mode"}), versions
 
     def _lacking(self, each: ModuleInput, *, required: bool) -> list[str]:
         view = self.outside.get(each.table)

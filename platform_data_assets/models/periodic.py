@@ -90,13 +90,14 @@ def _build(context: Context, module: Module, inputs: Mapping[str, Table], table:
     groups = [stale[start : start + size] for start in range(0, len(stale), size)]
     workspace, written = context.workspace, 0
     for group in groups or ([] if table.schema else [[]]):
+        workspace.clear()
         queries = {
             name: workspace.stored(each, {p for period in group for p in needs[period].get(name, ())})
             for name, each in inputs.items()
         }
         result = run_sql(context, module, queries)
-        # Rows in the margin were made from a part of their input only.
-        listed = ", ".join(f"'{period}'" for period in ["", *group])
+        # Rows in the margin were made from a part of their input only. Undated ones are for the check to find.
+        listed = ", ".join(f"'{period}'" for period in [periods.UNDATED, *group])
         workspace.connection.execute(
             f"DELETE FROM {result} WHERE {partition_name(module.layout)} NOT IN ({listed})"
         )
@@ -110,5 +111,4 @@ def _build(context: Context, module: Module, inputs: Mapping[str, Table], table:
         written += workspace.save(result, table, module.layout, {period: wanted[period] for period in group})
         for period in set(group) - table.names:
             table.put(Partition(period, wanted[period]))
-        workspace.clear()
     return written

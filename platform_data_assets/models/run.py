@@ -128,7 +128,7 @@ def _run_batches(context: Context) -> None:
         context.report.notice(f"{cause}, so the model is built again from its first event.")
     model.drop_work_tables(
         lambda module, folder: steps.is_kept(
-            folder.rpartition("/")[2].removesuffix(mapping.entropy), getattr(mapping.cleanup_mode, module)
+            folder.rpartition("/")[2].removesuffix(mapping.entropy), mapping.cleanup(module)
         )
     )
     # A new model with no events yet still gets its tables.

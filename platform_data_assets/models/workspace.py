@@ -19,7 +19,7 @@ from platform_data_assets.storage.schema import MAX_PRECISION, Schema, schema_of
 from platform_data_assets.storage.sql import connect, identifier, literal, select
 
 _MEMORY_LIMIT = "900MB"
-# Sorted rows give equal files, so a partition that did not change keeps its version. Large ones nearly always do.
+# Sorted rows give equal files, so an unchanged partition keeps its version. Large ones are seldom unchanged.
 _MOST_SORTED_ROWS = 5_000
 
 

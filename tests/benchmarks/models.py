@@ -19,7 +19,8 @@ _EVENTS = """
 WITH numbered AS (
     SELECT n, n // {per_page} AS page, n // {per_session} AS session,
         if(session % 3 = 0, hash(session) % (session + 1), session) AS visitor,
-        TIMESTAMP '2026-01-01' + to_microseconds((session * {gap})::BIGINT + n % {per_session} * 12000000) AS "at"
+        TIMESTAMP '2026-01-01'
+            + to_microseconds((session * {gap})::BIGINT + n % {per_session} * 12000000) AS "at"
     FROM range({first}, {last}) AS events(n)
 )
 SELECT
@@ -27,7 +28,7 @@ SELECT
     md5('session' || session) AS domain_sessionid, 1 AS domain_sessionidx,
     md5('visitor' || visitor) AS domain_userid, md5('network' || visitor) AS network_userid,
     "at" AS collector_tstamp, "at" AS derived_tstamp, "at" AS dvce_created_tstamp, "at" AS dvce_sent_tstamp,
-    'Mozilla/5.0 (Windows NT 10.0; Win64; x64) AppleWebKit/537.36 Chrome/' || (100 + visitor % 40) AS useragent,
+    'Mozilla/5.0 (Windows NT 10.0; Win64; x64) Chrome/' || (100 + visitor % 40) AS useragent,
     'https://example.com/articles/' || hash(page) % 5000 AS page_url,
     1280 AS doc_width, 4000 AS doc_height, 1280 AS br_viewwidth, 800 AS br_viewheight,
     0 AS pp_xoffset_max, n % {per_page} * 300 AS pp_yoffset_max,
@@ -67,7 +68,8 @@ def _history(folder: Path, days: int, sessions_a_day: int) -> tuple[Measured, fl
         write_events(folder / "events" / f"hour-{hour}.parquet", first, sessions, sessions_a_day)
         seconds.append(platform_data("model", "--mapping", "web.yaml", cwd=folder).seconds)
     query = """SELECT (SELECT count(*) FROM derived.page_views) AS page_views,
-        (SELECT count(*) FROM derived.sessions) AS sessions, (SELECT sum(sessions) FROM derived.users)::INT AS of_users"""
+        (SELECT count(*) FROM derived.sessions) AS sessions,
+        (SELECT sum(sessions) FROM derived.users)::INT AS of_users"""
     found = json.loads(platform_data("query", query, "--format", "json", cwd=folder).stdout)
     wanted = {"page_views": sessions * PAGES_A_SESSION, "sessions": sessions, "of_users": sessions}
     expect("Modelled rows", found, [wanted])

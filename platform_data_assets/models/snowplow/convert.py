@@ -65,7 +65,9 @@ def conversion(raw: Schema, decimal_comma: bool) -> str:
         SELECT {", ".join(map(identifier, kept))}, {outer}, source_file, source_row,
             (hash({", ".join(map(identifier, sorted(raw)))}) >> 1)::BIGINT AS row_key,
             collector_tstamp::DATE::TEXT AS {DAY}, {POSITION}, coalesce({REASON}, {_first(nulls)}) AS {REASON}
-        FROM (SELECT {inner}, source_file, source_row, {POSITION}, {_first(faults)} AS {REASON} FROM raw) AS typed
+        FROM (
+            SELECT {inner}, source_file, source_row, {POSITION}, {_first(faults)} AS {REASON} FROM raw
+        ) AS typed
     """
 
 

@@ -29,7 +29,7 @@ def take_in(context: Context) -> None:
     ledger = dict(view.meta.get("pieces", {}))
     pieces = find_pieces(context)
     present = {piece.name for piece in pieces or ()}
-    # A dataset's old parts were replaced, and so were all those of a source that the mapping no longer names.
+    # Unlike a file, a part that a dataset no longer has was replaced or deleted on purpose.
     gone = {name for name in ledger.keys() - present if name.startswith(DATASET) and pieces is not None}
     mended = _without_damage(view)
     stale = {name for name, (_, held_in) in ledger.items() if mended.keys() & held_in}

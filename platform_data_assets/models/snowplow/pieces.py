@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from platform_data_assets.errors import ConfigError
+from platform_data_assets.errors import ConfigError, PlatformDataError
 from platform_data_assets.formats.reading import numbered
 from platform_data_assets.models.context import Context
 from platform_data_assets.models.snowplow.readers import read_file
@@ -43,12 +43,19 @@ def find_pieces(context: Context) -> list[Piece] | None:
     options = fingerprint(
         mapping.source.format, mapping.source.format_properties.model_dump(exclude_unset=True)
     )
-    pieces = []
-    for path in _find_files(context):
-        status = path.stat()
-        version = f"{status.st_size} {status.st_mtime_ns} {options}"
-        pieces.append(Piece(str(path), version, str(path), partial(read_file, context, path)))
-    return pieces
+    try:
+        files = {path: path.stat() for path in _find_files(context)}
+    except OSError as error:
+        raise PlatformDataError(f"Cannot read {error.filename}: {error.strerror}.") from None
+    return [
+        Piece(
+            str(path),
+            f"{found.st_size} {found.st_mtime_ns} {options}",
+            str(path),
+            partial(read_file, context, path),
+        )
+        for path, found in files.items()
+    ]
 
 
 def _read_part(view: DatasetView, part: Part) -> Iterator[pa.Table]:

@@ -121,13 +121,13 @@ class SnowplowSource(Source):
     def _note_arrivals(self, batch: "Batch") -> None:
         """However far behind an event arrives, it is processed. The two lookbacks only say when to tell."""
         workspace, mapping = batch.workspace, self.mapping
-        added = f"FROM {EVENTS} SEMI JOIN base_added USING (row_key)"
         newest = datetime.fromisoformat(batch.progress.get(_NEWEST, date.min.isoformat()))
-        behind = f"TIMESTAMP '{newest}' - collector_tstamp"
-        latest, out_of_order, ancient = workspace.rows(
-            f"SELECT max(collector_tstamp), count(*) FILTER ({behind} > to_hours({mapping.lookback_window_hours})), "
-            f"count(*) FILTER ({behind} > to_days({mapping.session_lookback_days})) {added}"
-        )[0]
+        latest, out_of_order, ancient = workspace.rows(f"""
+            SELECT max(collector_tstamp),
+                count(*) FILTER (collector_tstamp + to_hours({mapping.lookback_window_hours}) < '{newest}'),
+                count(*) FILTER (collector_tstamp + to_days({mapping.session_lookback_days}) < '{newest}')
+            FROM {EVENTS} SEMI JOIN base_added USING (row_key)
+        """)[0]
         batch.progress[_NEWEST] = max(newest, latest or newest).isoformat()
         batch.counts["out_of_order_events"] += out_of_order
         if ancient:

@@ -17,7 +17,7 @@ _MOST_PARTS_A_DAY = 8
 
 
 def replace_hours(batch: "Batch", source: DatasetView | None, hours: list[str]) -> None:
-    """Leaves the events of these delivery hours in `delivered`, and their old ones in `base_events_replaced`."""
+    """Leaves the new events of these hours in `delivered`, and the old in `base_events_replaced`."""
     workspace, events = batch.workspace, batch.table(EVENTS)
     _read(batch, source, hours)
     events.declare(workspace.storable("delivered")[1])

@@ -146,7 +146,7 @@ def _days(batch: "Batch", spans: str, margin: str = "INTERVAL 0 DAY") -> set[str
 def _widen(
     batch: "Batch", stored: set[str], find: Callable[[set[str]], None], seeds: str, found: str, reach: str
 ) -> None:
-    """Have `find` read the days around the `seeds`, then more, until what it `found` reaches no unread day."""
+    """Have `find` read the days around `seeds`, then more, until what it `found` reaches no unread day."""
     days = stored & _days(batch, seeds, f"({reach} + INTERVAL 2 HOUR)")
     find(days)
     while not stored & _days(batch, found, reach) <= days:
