@@ -71,4 +71,6 @@ class StorageConfig(FileModel):
     def _has_a_bucket(self) -> Self:
         if self.backend == "s3" and self.s3 is None:
             raise WrongKey(["s3"], "the backend s3 needs this block, with a `bucket`.")
+        if self.s3 and "backend" not in self.model_fields_set:
+            raise WrongKey(["backend"], "there is an s3 block, so say which is meant. Valid: s3, local.")
         return self

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import yaml
 from pydantic import AliasChoices, BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
@@ -18,7 +18,31 @@ MAX_NODES = 100_000
 MAX_DEPTH = 50
 
 Location = Sequence[str | int]
-_Loader: type[yaml.SafeLoader] = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+if TYPE_CHECKING or not yaml.__with_libyaml__:
+    from yaml import SafeLoader
+else:
+    from yaml import CSafeLoader as SafeLoader
+
+
+class _Loader(SafeLoader):
+    """YAML would read `0123` as 83, `12:30` as 750 and `2026.10` as 2026.1. They stay text here."""
+
+    def _number(self, node: yaml.ScalarNode) -> object:
+        value = self.construct_yaml_int(node) if node.tag.endswith("int") else self.construct_yaml_float(node)
+        return value if str(value) == node.value else node.value
+
+    def _tagged(self, node: yaml.Node) -> None:
+        # The tag is not quoted, because it may be a password that starts with `!`.
+        raise yaml.MarkedYAMLError(
+            problem="put a value that starts with ! in quotes", problem_mark=node.start_mark
+        )
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _Loader._number)
+_Loader.add_constructor("tag:yaml.org,2002:float", _Loader._number)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_multi_constructor("", lambda loader, tag, node: loader._tagged(node))
 
 
 class WrongKey(ValueError):

@@ -54,6 +54,7 @@ class Backend(ABC):
     clock_skew = 0.0
     """How far the `modified` times of entries may be from this machine's clock, in seconds."""
     parallel_requests = 1
+    remote = False
 
     @abstractmethod
     def open(self, key: str) -> AbstractContextManager[BinaryIO]: ...

@@ -22,6 +22,7 @@ from platform_data_assets.storage.view import DatasetView
 
 # Covers the time between a file's retirement and the swap of the index that records it.
 _COMMIT_SECONDS = 60
+_CHECKED = 48
 
 
 class Dataset:
@@ -39,7 +40,27 @@ class Dataset:
 
     def read(self) -> DatasetView:
         """The dataset as it is now. Later commits do not change what the view shows."""
-        return DatasetView(self.backend, self.paths)
+        view = DatasetView(self.backend, self.paths)
+        if self.table and view.index.retired:
+            # A writer clears what an earlier run had to leave, even if it has nothing to commit.
+            self._on_commit(self)
+        return view
+
+    def read_checked(self) -> DatasetView:
+        """For the owning stage: the view, with damaged records mended and damaged parts marked for a rebuild.
+
+        The cost must not grow with the dataset, so it takes the newest partitions and others in turn.
+        """
+        view = self.read()
+        names = [name for name, summary in view.summaries.items() if summary.fingerprint]
+        older, newest = names[:-_CHECKED], names[-_CHECKED:]
+        turn = int(time.time() // 3600) % (len(older) // _CHECKED + 1)
+        if damaged := view.damaged([*older[turn * _CHECKED :][:_CHECKED], *newest]):
+            return self.invalidate(damaged)
+        if view.needs_repair:
+            with suppress(Conflict):
+                return self.commit(view)
+        return view
 
     def write_part(
         self,

@@ -28,6 +28,7 @@ _LARGEST_SINGLE_PUT = 16 << 20
 class S3Backend(Backend):
     clock_skew = 60.0
     parallel_requests = 16
+    remote = True
 
     def __init__(self, config: S3Config, credentials: AwsCredentials) -> None:
         self._config, self._credentials = config, config.credentials or credentials

@@ -190,6 +190,9 @@ def conform(table: pa.Table, schema: Mapping[str, str], target: Mapping[str, str
             columns.append(pa.nulls(table.num_rows, wanted))
         elif (column := table[source]).type == wanted:
             columns.append(column)
+        elif pa.types.is_binary(column.type):
+            texts = (value and value.decode(errors="backslashreplace") for value in column.to_pylist())
+            columns.append(pa.array(texts, wanted))
         else:
             columns.append(column.cast(wanted, safe=kind != DOUBLE))
     return pa.table(columns, names=list(target))

@@ -72,10 +72,11 @@ class Store:
 
     def _tidy(self) -> None:
         try:
-            while self._written:
-                self._written.popitem()[1].collect_garbage()
+            for dataset in list(self._written.values()):
+                dataset.collect_garbage()
         except PlatformDataError as error:
             log.warning("Superseded files stay until a later run: %s", error)
+        self._written.clear()
         self.backend.scratch.clear()
 
     def dataset(self, folder: str, table: str | None = None, *, by_hour: bool = False) -> Dataset:

@@ -143,6 +143,19 @@ class DatasetView:
             raise DamagedParts(self.paths.folder, damaged)
         return [path for path in paths if path]
 
+    def damaged(self, names: Iterable[str]) -> list[str]:
+        """Those of the partitions that have a missing or altered part. Remote parts go by their size."""
+        parts = [part for each in self.partitions(names) for part in (*each.parts, *each.rejects)]
+        if parts and self.backend.remote:
+            folders = (self.paths.folder, self.paths.rejects)
+            sizes = {entry.key: entry.size for folder in folders for entry in self.backend.walk(folder)}
+            return sorted({part.partition for part in parts if sizes.get(part.key) != part.size})
+        try:
+            self.files(parts)
+        except DamagedParts as damage:
+            return damage.partitions
+        return []
+
     def tables(
         self, parts: Sequence[Part] | None = None, schema: Mapping[str, str] | None = None
     ) -> Iterator[pa.Table]:

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from platform_data_assets.storage.manifest import Partition
 from platform_data_assets.transform.hour_builder import HourBuilder
 from platform_data_assets.transform.pipeline import Pipeline
+from platform_data_assets.transform.shaping import ODD_EVENT_TIME
 
 _UNREAD, _KEPT = "files_gone", "files_kept"
 
@@ -19,6 +20,8 @@ def note_hour(builder: HourBuilder, partition: Partition) -> None:
             rejects=sum(builder.rejected[path] for path in builder.read),
             bytes=sum(part.size for part in partition.parts),
         )
+    if builder.read and any(ODD_EVENT_TIME in part.schema for part in partition.parts):
+        report.warn(f"Some values of eventTime are not times. They are in the column {ODD_EVENT_TIME}.")
     if unread := plan.to_read - partition.meta["files"].keys():
         report.counts[_UNREAD] += len(unread)
     if builder.carried and not plan.same_recipe:
@@ -42,7 +45,11 @@ def conclude(pipeline: Pipeline, scope: Collection[str] | None) -> None:
         )
     if count := report.counts["rejects"]:
         report.warn(f"{count:,} lines were rejected. The table {rejects_table} has each, with its reason.")
-    if not view.rows and not any(each.meta.get("files") for each in view.partitions()):
+    elif (
+        not view.rows
+        and not report.counts[_UNREAD]
+        and not any(each.meta.get("files") for each in view.partitions())
+    ):
         report.warn("No file matches this mapping, so its output is empty.")
     if mapping.failure_threshold is None:
         return

@@ -22,7 +22,7 @@ from platform_data_assets.storage.manifest import Partition, group_of, reuse_equ
 from platform_data_assets.storage.raw import RawFiles
 from platform_data_assets.storage.schema import TEXT
 from platform_data_assets.storage.view import DamagedParts, DatasetView
-from platform_data_assets.transform.history_splice import VALIDITY, Rows, splice
+from platform_data_assets.transform.history_splice import VALIDITY, Rows, splice, valid_before
 from platform_data_assets.transform.snapshot_files import SITE, Incomplete, Snapshot, snapshots_of
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class History:
         key = own.key or mapping.key
         ignored = {*mapping.ignore_columns, *(own.ignore_columns or ())} - {*key, SITE}
         recipe = fingerprint(key, sorted(ignored), own.source.model_dump())
-        view = dataset.read()
+        view = dataset.read_checked()
         damaged = not all(each.fingerprint for each in view.summaries.values())
         seen = {} if damaged else dict(view.meta.get("days", {}))
         days = {day: fingerprint(recipe, versions) for day, versions in self._days.items()}
@@ -86,6 +86,8 @@ class _SiteHistory:
     ) -> None:
         self._owner, self._dataset, self._view = owner, dataset, view
         self._site, self._recipe, self._report = site, recipe, report
+        self._short: list[str] = []
+        """Hours that were taken in, and then turned out to lack a part."""
         self.settled = True
         """False when a snapshot has to be looked at again, though its files do not change."""
 
@@ -115,6 +117,10 @@ class _SiteHistory:
         result = None
         for fresh in self._read(self._with_successors(stale, taken) if ignored else stale, key, taken):
             result = splice(self._owner.db, [result] if result else stored, fresh, taken, ignored)
+        for hour in self._short:
+            held = [result] if result else stored
+            result = splice(self._owner.db, held, {hour: valid_before(held, hour)}, taken, ignored)
+            del taken[hour]
         return list(self._partitions(result, taken, old)) if result else []
 
     def _stored(self, partitions: Iterable[Partition]) -> Iterator[Rows]:
@@ -153,6 +159,8 @@ class _SiteHistory:
             except Incomplete as error:
                 if snapshot.hour not in taken or not snapshot.pruned:
                     self._report.warn(str(error))
+                if taken.get(snapshot.hour) and snapshot.was_short(taken[snapshot.hour], error):
+                    self._short.append(snapshot.hour)
                 continue
             if table.num_rows and (absent := [name for name in key if name not in schema]):
                 self._report.warn(

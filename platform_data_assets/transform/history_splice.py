@@ -60,6 +60,17 @@ def splice(
     return Rows(schema, pa.table([*values, *validity], names=[*schema, *VALIDITY]))
 
 
+def valid_before(stored: Collection[Rows], hour: str) -> Rows:
+    """The rows just before an hour. Splicing them in there undoes that hour's snapshot."""
+    schema, moment = union(rows.schema for rows in stored), _number(hour)
+    tables = []
+    for rows in stored:
+        began = pc.less(_to_hours(rows.table["valid_from"]), moment)
+        held = pc.and_(began, pc.greater_equal(_to_hours(rows.table["valid_to"]), moment))
+        tables.append(conform(rows.table.filter(held), rows.schema, schema))
+    return Rows(schema, pa.concat_tables(tables))
+
+
 def _spans(fresh: Collection[str], known_hours: Collection[str]) -> pa.Table:
     starts = [(-_END_OF_TIME, False)]
     for hour in sorted({*fresh, *known_hours}):

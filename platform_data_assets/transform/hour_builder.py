@@ -25,7 +25,7 @@ from platform_data_assets.storage.schema import (
 )
 from platform_data_assets.storage.view import DamagedParts
 from platform_data_assets.transform.frame import Frame, merge
-from platform_data_assets.transform.pipeline import HourPlan
+from platform_data_assets.transform.pipeline import UNFINISHED, HourPlan
 from platform_data_assets.transform.shaping import reshape
 
 REJECTS = {
@@ -68,6 +68,13 @@ class HourBuilder:
         self._write_rejects(pa.table(list(zip(*rows, strict=True)), arrow_schema(REJECTS)))
 
     def finish(self, raw: RawFiles, unavailable: set[str]) -> Partition:
+        built = self._build(raw, unavailable)
+        unread = self.plan.to_read - built.meta["files"].keys()
+        if all(self.plan.raw[path].pruned for path in unread):
+            return built
+        return replace(built, fingerprint=built.fingerprint + UNFINISHED)
+
+    def _build(self, raw: RawFiles, unavailable: set[str]) -> Partition:
         plan, old = self.plan, self.plan.old
         self.read = plan.to_read - unavailable
         if old and plan.same_recipe and old.fingerprint and not self.read:

@@ -162,8 +162,7 @@ def _commit(pipeline: Pipeline, built: Built) -> bool:
         (b, partition) for b, partition in done if pipeline.view.partition(partition.name) == b.plan.old
     ]
     try:
-        if current:
-            partitions = [partition for _, partition in current]
+        if partitions := [partition for builder, partition in current if partition != builder.plan.old]:
             pipeline.view = pipeline.dataset.commit(pipeline.view, partitions, columns=pipeline.columns)
     except Conflict:
         pipeline.view = pipeline.dataset.read()
@@ -176,7 +175,7 @@ def _commit(pipeline: Pipeline, built: Built) -> bool:
 
 
 def _declare_columns(pipeline: Pipeline) -> None:
-    """A pipeline with no rows is still a typed table. The commit also mends a damaged index."""
+    """A pipeline with no rows is still a typed table. The commit also mends a damaged manifest."""
     view = pipeline.view
     if view.needs_repair or list(view.index.declared.items()) != list(pipeline.columns.items()):
         pipeline.view = pipeline.dataset.commit(view, columns=pipeline.columns)

@@ -14,6 +14,10 @@ from platform_data_assets.storage.store import Store
 from platform_data_assets.transform.patterns import input_for
 from platform_data_assets.transform.shaping import ALWAYS
 
+UNFINISHED = "?"
+"""Ends the fingerprint of an hour that lacks the rows of a raw file."""
+_HOURS_RETRIED = 14 * 24
+
 
 def parts_are_output(mapping: TransformerMapping) -> bool:
     output = mapping.output
@@ -26,7 +30,7 @@ class Pipeline:
         self.dataset = store.dataset(
             mapping.dataset_folder(), mapping.table(), by_hour=parts_are_output(mapping)
         )
-        self.view = self.dataset.read()
+        self.view = self.dataset.read_checked()
         self.report = Report(mapping.asset_key())
         self.columns: Schema = mapping.declared_schema or ALWAYS
         # Only what decides the rows and where they lie: a new description rebuilds nothing.
@@ -48,6 +52,8 @@ class Pipeline:
         built = {hour: summary.fingerprint for hour, summary in self.view.summaries.items()}
         outdated = {hour for hour, found in built.items() if not found.startswith(self.fingerprint(""))}
         hours = raw_versions.keys() if scope is None else raw_versions.keys() & scope
+        # A file that could not be read may yet come back. Old ones are no longer waited for.
+        built |= {hour: built[hour].removesuffix(UNFINISHED) for hour in list(built)[:-_HOURS_RETRIED]}
         return outdated | {hour for hour in hours if built.get(hour) != self.fingerprint(raw_versions[hour])}
 
     def order(self, schema: Schema) -> list[str]:

@@ -17,18 +17,18 @@ from platform_data_assets.transform import records
 from platform_data_assets.transform.convert import recognise_timestamps
 from platform_data_assets.transform.records import Record
 
-_FIRST_PAGE = "page-0001.json"
-"""Written last, so a pull that has it is complete."""
+_FIRST_PAGES = ("/page-0001.json", "/page-0000.json")
+"""Ours is written last, so a pull that has it is complete. Tableau's loader counts from 0."""
 _JOIN_COLUMNS = {"tenant_sites": ("siteLuid",), "tenant_users": ("userLuid", "siteLuid", "siteRole")}
 
 
 def build_reference(entity: ReferenceEntity, dataset: Dataset, report: Report) -> DatasetView:
-    backend, view = dataset.backend, dataset.read()
+    backend, view = dataset.backend, dataset.read_checked()
     old = view.partition("all")
     for pull in sorted(backend.children(f"{REFERENCE}/{entity.name}")[0], reverse=True):
         folder = f"{REFERENCE}/{entity.name}/{pull}"
         pages = sorted((e.key, e.size) for e in backend.walk(folder) if e.key.endswith(".json"))
-        if f"{folder}/{_FIRST_PAGE}" not in dict(pages):
+        if not any(key.endswith(_FIRST_PAGES) for key, _ in pages):
             continue
         version = fingerprint(pages, entity.model_dump())
         pulled = re.sub(r"T(\d\d)-(\d\d)-", r"T\1:\2:", pull.removeprefix("pulled="))

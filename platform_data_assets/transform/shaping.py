@@ -19,7 +19,6 @@ from platform_data_assets.storage.schema import (
     TEXT,
     TIMESTAMP,
     Schema,
-    arrow_type,
     safe_column,
     stored_type,
 )
@@ -30,6 +29,7 @@ from platform_data_assets.transform.parse import RAW, Reject
 
 ALWAYS: Schema = {"eventTime": TIMESTAMP, "eventType": TEXT, "siteLuid": TEXT}
 """The leading columns of an inferred schema, there even when no line is."""
+ODD_EVENT_TIME = "event.eventTime"
 
 _A_VALUE_OF = {
     "bigint": "an integer",
@@ -129,14 +129,21 @@ def _inferred(
         else:
             twin = source.text(origin) if source.has(SPELLING + origin) else None
             frame.put(name, kind, source.table[origin], twin)
-    for name, kind in frame.schema.items():
-        if kind not in (NULL, TEXT) and (mapping.output.mode == "auto" or name == "eventTime"):
+    if mapping.output.mode == "auto":
+        for name in [name for name, kind in frame.schema.items() if kind not in (NULL, TEXT)]:
             frame.put(name, TEXT, frame.text(name))
+    _type_event_time(frame)
     recognise_timestamps(frame)
-    if frame.schema.get("eventTime", NULL) == NULL or frame.table["eventTime"].null_count == len(frame):
-        empty = pa.nulls(len(frame), arrow_type(TIMESTAMP))
-        frame.put("eventTime", TIMESTAMP, empty, empty.cast(pa.string()))
     return frame
+
+
+def _type_event_time(frame: Frame) -> None:
+    """Every dashboard hangs on this column, so one odd value moves aside and does not make it text."""
+    text = frame.text("eventTime")
+    times = convert(text, TIMESTAMP)
+    if times.null_count > text.null_count and pc.any(odd := misfits(text, times)).as_py():
+        frame.put(ODD_EVENT_TIME, TEXT, pc.if_else(odd, text, frame.text(ODD_EVENT_TIME)))
+    frame.put("eventTime", TIMESTAMP, times)
 
 
 def _declared(schema: Schema, each: Input, sources: Sources) -> tuple[Frame, list[Reject]]:
@@ -178,6 +185,7 @@ def reshape(mapping: TransformerMapping, old: Frame) -> Frame:
                 frame.put(name, TEXT, old.text(name))
             else:
                 frame.put(name, kind, old.table[name], old.text(name) if kind == DOUBLE else None)
+        _type_event_time(frame)
         recognise_timestamps(frame)
         return frame
     for name, kind in declared.items():

@@ -35,6 +35,8 @@ NO_SITE = "tenant"
 class Incomplete(PlatformDataError):
     """A snapshot lacks a part, so using it would give a short table."""
 
+    path = ""
+
 
 @dataclass
 class Snapshot:
@@ -46,7 +48,14 @@ class Snapshot:
 
     @property
     def fingerprint(self) -> str:
-        return fingerprint({path: file.version for path, file in self.files.items()})
+        return fingerprint(self._versions() | dict.fromkeys(self.missing, ""))
+
+    def _versions(self, without: str = "") -> dict[str, str]:
+        return {path: file.version for path, file in self.files.items() if path != without}
+
+    def was_short(self, taken_as: str, fault: Incomplete) -> bool:
+        """Whether the fault is in a part that came after the hour was taken, which shows it incomplete."""
+        return bool(self.missing) or taken_as.endswith(fingerprint(self._versions(without=fault.path)))
 
     @property
     def pruned(self) -> bool:
@@ -99,7 +108,9 @@ class Snapshot:
         yield pa.concat_tables(tables)
 
     def _incomplete(self, path: str, cause: str) -> Incomplete:
-        return Incomplete(f"The snapshot of site {self.site} for {self.hour} is not used: {path} {cause}.")
+        fault = Incomplete(f"The snapshot of site {self.site} for {self.hour} is not used: {path} {cause}.")
+        fault.path = path
+        return fault
 
 
 def snapshots_of(

@@ -10,6 +10,7 @@ from platform_data_assets.storage.documents import fingerprint
 from platform_data_assets.storage.manifest import Partition, reuse_equal_parts
 from platform_data_assets.storage.raw import RawFiles
 from platform_data_assets.storage.view import DatasetView
+from platform_data_assets.transform.patterns import input_for
 from platform_data_assets.transform.snapshot_files import SITE, Incomplete, Snapshot, snapshots_of
 
 _CANDIDATE_HOURS = 8
@@ -53,37 +54,48 @@ class LatestSnapshots:
         return self._delivered
 
     def build(self, entity: str, dataset: Dataset, report: Report) -> DatasetView:
-        view = dataset.read()
+        view = dataset.read_checked()
         chosen = (
             self._choose([self._in_hour(hour).get((entity, site)) for hour in hours], dataset, view, report)
             for site, hours in sorted(self._newest.get(entity, {}).items())
         )
         changed = {each.name: each for each in chosen if each}
-        if not changed and not view.needs_repair:
+        unwanted = [
+            each.name for each in view.partitions() if each.name not in changed and self._is_left_out(each)
+        ]
+        if not changed and not unwanted:
             return view
-        sites = {each.name: each for each in view.partitions()} | changed
+        sites = {each.name: each for each in view.partitions() if each.name not in unwanted} | changed
         names = [name for _, each in sorted(sites.items()) for part in each.parts for name in part.schema]
         order = [*dict.fromkeys(name for name in names if name != SITE), SITE]
-        view = dataset.commit(view, list(changed.values()), order=order)
+        view = dataset.commit(view, list(changed.values()), remove=unwanted, order=order)
         for site, each in changed.items():
             report.add(site, rows=each.summary.rows, bytes=each.parts[0].size, files=len(each.meta["files"]))
         return view
 
+    def _is_left_out(self, site: Partition) -> bool:
+        """Whether the mapping was edited so that it no longer takes this site."""
+        paths = site.meta.get("files")
+        return paths is not None and all(input_for(self._mapping.inputs, path) is None for path in paths)
+
     def _choose(
         self, candidates: list[Snapshot | None], dataset: Dataset, view: DatasetView, report: Report
     ) -> Partition | None:
-        """The site's new partition, or None to keep what it has. A table never goes back in time."""
+        """The site's new partition, or None to keep what it has. Only a short hour gives way to an older."""
+        short = False
         for snapshot in filter(None, candidates):
             old = view.partition(snapshot.site)
             if old and old.fingerprint == snapshot.fingerprint:
                 return None
-            if old and old.fingerprint and snapshot.hour < old.meta["hour"]:
+            if old and old.fingerprint and not short and snapshot.hour < old.meta["hour"]:
                 return None
             try:
                 schema, tables = snapshot.read(self._raw)
                 part = dataset.write_part(snapshot.site, tables, schema)
             except Incomplete as error:
                 report.warn(str(error))
+                if old and old.meta.get("hour") == snapshot.hour:
+                    short = snapshot.was_short(old.fingerprint, error)
                 continue
             meta = {
                 "hour": snapshot.hour,

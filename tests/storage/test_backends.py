@@ -8,8 +8,8 @@ import time
 import boto3
 import pytest
 
-from platform_data_assets.config.storage_config import AwsCredentials
-from platform_data_assets.errors import StorageError
+from platform_data_assets.config.storage_config import AwsCredentials, StorageConfig
+from platform_data_assets.errors import ConfigError, StorageError
 from platform_data_assets.storage.backend import Busy, Conflict, NotFound
 from platform_data_assets.storage.documents import encode
 from platform_data_assets.storage.lease import Lease
@@ -154,3 +154,14 @@ def test_each_provider_signs_with_its_keys_and_token(s3_config, provider, tmp_pa
     backend.write("k", b"")
     assert f"Credential={provider}-id/".encode() in sent[0]["Authorization"]
     assert sent[0]["X-Amz-Security-Token"] == b"token"
+
+
+def test_a_storage_file_is_read_as_it_is_written(tmp_path):
+    (path := tmp_path / "storage.yaml").write_text("backend: s3\ns3: {bucket: 0123, prefix: 2026.10}")
+    assert StorageConfig.read(path).s3.model_dump(include={"bucket", "prefix"}) == {
+        "bucket": "0123",
+        "prefix": "2026.10",
+    }
+    path.write_text("credentials:\n  secret_key: !hunter22 ")
+    with pytest.raises(ConfigError, match=r":2: .* in quotes\.$"):
+        StorageConfig.read(path)

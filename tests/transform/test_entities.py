@@ -201,3 +201,43 @@ def test_late_snapshots_and_parts_give_the_same_history(tmp_path, seed):
         assert sorted(held) == sorted(
             id.as_py() for path in stored for id in pq.ParquetFile(path).read()["id"]
         )
+
+
+@pytest.mark.parametrize("fault", ["damaged", "missing"])
+def test_an_hour_that_turns_out_short_is_given_up(store, fault):
+    deliver_snapshot(store, [{"id": 1, "role": "a"}, {"id": 2, "role": "a"}], hour=1)
+    deliver_snapshot(store, [{"id": 1, "role": "b"}], hour=2)
+    for name in ("snapshots", "history"):
+        run(store, name)
+    path = path_of("part-1.parquet", hour=2, kind="entityType=users")
+    if fault == "damaged":
+        deliver(store, b"not Parquet", path)
+    else:
+        RawFiles(store).ledger("snapshots").record({}, [path])
+    for name in ("snapshots", "history"):
+        assert path in run(store, name)["users"].warnings[0]
+    assert column(store, "id", USERS) == [1, 2]
+    assert versions(store) == [("A", 1, "a", 1, None), ("A", 2, "a", 1, None)]
+
+
+def test_later_damage_to_a_raw_part_leaves_the_table(store):
+    deliver_snapshot(store, [{"id": 1}], hour=1)
+    key = deliver_snapshot(store, [{"id": 2}], hour=2)
+    run(store)
+    store.backend.write(key, b"damaged")
+    run(store)
+    assert column(store, "id", USERS) == [2]
+
+
+def test_a_narrowed_mapping_drops_the_other_sites(store):
+    deliver_snapshot(store, [{"id": 1}])
+    deliver_snapshot(store, [{"id": b"\xff"}], site="B")
+    run(store)
+    assert column(store, "id", USERS) == ["1", "\\xff"]
+    narrowed = {
+        "output_filename": "snapshots",
+        "passthrough": True,
+        "inputs": [{"source": {"folder_pattern": "siteLuid=A"}}],
+    }
+    transform_all(store, [TransformerMapping.model_validate(narrowed)])
+    assert column(store, "id", USERS) == [1]

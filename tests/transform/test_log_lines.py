@@ -221,3 +221,10 @@ def test_bulk_parsing_agrees_with_reading_line_by_line(found):
 
     # A leading space keeps a line out of the bulk parser.
     assert meaning(found) == meaning([b" " + line for line in found])
+
+
+def test_an_odd_event_time_moves_aside(store):
+    deliver(store, [{"eventTime": value} for value in ("2026-01-02T03:04Z", "", "n/a", 17)])
+    assert "event.eventTime" in run(store).warnings[0]
+    assert column(store, "eventTime") == [datetime(2026, 1, 2, 3, 4, tzinfo=UTC), None, None, None]
+    assert column(store, "event.eventTime") == [None, None, "n/a", "17"]

@@ -218,3 +218,25 @@ def test_incremental_equals_from_scratch(tmp_path, seed):
     assert bag(table(stepwise).to_pylist()) == bag(table(at_once).to_pylist())
     assert bag(rejects(stepwise)) == bag(rejects(at_once))
     assert table(at_once).num_rows + len(rejects(at_once)) == delivered
+
+
+def test_a_run_with_nothing_new_mends_a_damaged_part_and_clears_superseded_ones(any_store):
+    deliver(any_store, [{"n": 1}])
+    run(any_store)
+    [part] = any_store.dataset("transform/events").read().parts()
+    any_store.backend.write(part.key, b"damaged")
+    with any_store.backend.reading():
+        run(any_store)
+    run(any_store)
+    assert column(any_store, "n") == [1]
+    assert any_store.backend.stat(part.key) is None
+
+
+def test_a_file_that_was_away_is_read_when_it_is_back(store, tmp_path):
+    path = store.backend.local_file(deliver(store, [{"n": 1}]))
+    RawFiles(store).scan()
+    away = path.rename(tmp_path / "away")
+    assert "this table lacks their rows" in run(store).warnings[0]
+    away.rename(path)
+    assert not run(store).warnings
+    assert column(store, "n") == [1]
