@@ -74,6 +74,9 @@ class ExtractSettings(BaseModel):
         default=30, gt=0, description="Seconds of silence after which a request is tried again."
     )
     overwrite: bool = Field(default=False, description="Fetch files again that the store already has.")
+    raw_retention_days: float | None = Field(
+        default=None, ge=0, le=36_500, description="The age past which `prune` removes raw files."
+    )
 
     @property
     def kinds(self) -> list[Literal["activity_log", "snapshots"]]:

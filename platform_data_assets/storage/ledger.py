@@ -58,7 +58,9 @@ class RawHour:
 
     def partition(self, name: str) -> Partition:
         meta = {"files": self.files, "missing": sorted(self.missing), "lost": sorted(self.lost)}
-        return Partition(name, fingerprint(meta) + (_WAITING if self.awaited else ""), meta=meta)
+        # Pruning changes no content, so it gives later stages nothing to do.
+        content = fingerprint({**meta, "files": {path: file.version for path, file in self.files.items()}})
+        return Partition(name, content + (_WAITING if self.awaited else ""), meta=meta)
 
 
 class Ledger:

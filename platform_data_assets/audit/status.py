@@ -1,0 +1,133 @@
+"""What the store holds and lacks, as plain data. Reads indexes, and the manifests of the hours shown."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from platform_data_assets.audit.tables import Books
+from platform_data_assets.config.loader import LoaderMapping
+from platform_data_assets.config.loader_target import HyperTarget
+from platform_data_assets.config.project import Project
+from platform_data_assets.config.publish import destination
+from platform_data_assets.errors import ConfigError
+from platform_data_assets.extract.coverage import Coverage
+from platform_data_assets.extract.scopes import TENANT
+from platform_data_assets.hours import HOUR, Window, floor_hour, hour_start, now
+from platform_data_assets.load import waste
+from platform_data_assets.load.loaded import LoadedFile, LoadedTable
+from platform_data_assets.load.publish.record import read_record
+from platform_data_assets.load.publish.sources import unpublished
+from platform_data_assets.load.state import TargetState
+from platform_data_assets.storage import raw_paths
+from platform_data_assets.storage.ledger import Ledger
+from platform_data_assets.storage.raw_paths import Kind
+from platform_data_assets.storage.store import Store
+
+Status = dict[str, Any]
+
+
+def status(store: Store, project: Project, hours: int = 48) -> Status:
+    books = Books(store, project)
+    return {
+        "store": store.backend.location,
+        "tenant": store.tenant(),
+        "activity_log": _deliveries(store, "activity_log", hours),
+        "snapshots": _deliveries(store, "snapshots", hours),
+        "datasets": {
+            name: {"rows": view.rows, "rejects": view.rejected} for name, view in books.catalogue.items()
+        },
+        "untransformed": {folder: stale for folder, stale in books.untransformed.items() if stale},
+        "loads": [_load(books, mapping) for mapping in project.loaders],
+    }
+
+
+def _deliveries(store: Store, kind: Kind, count: int) -> Status:
+    ledger, marks = Ledger(store, kind), Coverage(store, kind).marks
+    stored = [hour for hour in ledger.versions if hour != raw_paths.UNDATED]
+    end = floor_hour(now()) + HOUR
+    # A grid that ends now would show nothing of a store that holds only other times.
+    if stored and not end - count * HOUR <= hour_start(stored[-1]) < end:
+        end = hour_start(stored[-1]) + HOUR
+    hours = list(Window(end - count * HOUR, end).hours())
+    grid: dict[str, dict[str, Counter[str]]] = {site: {} for site in marks}
+    for name in hours:
+        hour = ledger.hour(name)
+        for path in (*hour.files, *hour.awaited):
+            site = grid.setdefault(raw_paths.parse(path).site or TENANT.luid, {})
+            cell = site.get(name) or site.setdefault(name, Counter(files=0, bytes=0, missing=0))
+            if file := hour.files.get(path):
+                cell["files"] += 1
+                cell["bytes"] += file.size
+            else:
+                cell["missing"] += 1
+    return {
+        "first_hour": stored[0] if stored else None,
+        "last_hour": stored[-1] if stored else None,
+        "hours": hours,
+        "sites": [
+            {
+                "luid": site,
+                "name": marks[site].name if site in marks else "",
+                "listed_until": marks[site].through if site in marks else None,
+                "expired_hours": marks[site].lost if site in marks else [],
+                "hours": cells,
+            }
+            for site, cells in sorted(grid.items())
+        ],
+        "missing": ledger.awaited(),
+    }
+
+
+def _load(books: Books, mapping: LoaderMapping) -> Status:
+    target, place = books.target(mapping), books.hyper_place(mapping)
+    return {
+        "name": mapping.load_name,
+        "target": str(place or mapping.target.type),
+        "bytes": target.size if target and place else None,
+        "warning": waste.size_warning(target) if target else None,
+        "tables": {
+            each.table.name: {
+                "rows": each.state.rows if each.state else None,
+                "loaded_at": each.state.loaded_at if each.state else None,
+                "outside_retention": each.outside_retention,
+                "unloaded": each.is_behind,
+            }
+            for each in books.accounts(mapping)
+        },
+        "publish": _publishing(books, mapping, target),
+    }
+
+
+def _publishing(books: Books, mapping: LoaderMapping, target: TargetState | None) -> Status | None:
+    """None when the load has no destination."""
+    if not isinstance(mapping.target, HyperTarget):
+        return None
+    try:
+        config = destination(mapping.target.publish, books.project.settings, mapping.load_name)
+    except ConfigError as error:
+        return {"server": None, "published_at": None, "unpublished": [], "errors": [str(error)]}
+    if config is None:
+        return None
+    sources = read_record(books.store, config).sources.values()
+    return {
+        "server": config.server_url,
+        "published_at": max((each.published_at for each in sources if each.published_at), default=None),
+        "unpublished": unpublished(books.store, _described(mapping, target), config) if target else [],
+        "errors": [each.error for each in sources if each.error],
+    }
+
+
+def _described(mapping: LoaderMapping, target: TargetState) -> LoadedFile:
+    """The file as its state describes it. Nothing opens it, so it needs no path."""
+    tables = tuple(
+        LoadedTable(
+            t.schema,
+            t.name,
+            t.columns,
+            t.rows,
+            t.version,
+            None if t.rows_by_hour is None else t.hour_versions,
+        )
+        for t in target.tables.values()
+    )
+    return LoadedFile(Path(), mapping.load_name, tables, bool(target.keys))

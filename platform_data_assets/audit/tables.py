@@ -1,0 +1,101 @@
+"""The tables of a loader mapping beside their sources, from indexes and the load state alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from platform_data_assets.config.loader import LoaderMapping, LoaderTable
+from platform_data_assets.config.loader_target import HyperTarget
+from platform_data_assets.config.project import Project
+from platform_data_assets.load.inputs import dataset_folders
+from platform_data_assets.load.places import Place
+from platform_data_assets.load.state import TableState, TargetState, read_state
+from platform_data_assets.storage.ledger import Ledger
+from platform_data_assets.storage.store import Store
+from platform_data_assets.storage.view import DatasetView
+from platform_data_assets.transform.pipeline import Pipeline
+
+
+@dataclass
+class Account:
+    table: LoaderTable
+    state: TableState | None
+    sources: list[DatasetView]
+    """Those that exist. Empty for a table that is loaded from files."""
+
+    @property
+    def offered(self) -> int:
+        return sum(view.rows for view in self.sources)
+
+    @property
+    def rejected(self) -> int:
+        return sum(view.rejected for view in self.sources)
+
+    @property
+    def loaded(self) -> int:
+        """The table's rows, less those that it keeps from before its sources."""
+        return self.state.rows - self.state.kept_rows - self.state.legacy_rows if self.state else 0
+
+    @property
+    def outside_retention(self) -> int:
+        return self.state.outside_retention if self.state else 0
+
+    @property
+    def is_behind(self) -> bool:
+        read = self.state.sources if self.state else {}
+        return any(read.get(view.paths.folder) != view.version for view in self.sources)
+
+
+class Books:
+    """One reading of the store's records, shared by every question about it."""
+
+    def __init__(self, store: Store, project: Project) -> None:
+        self.store, self.project = store, project
+        self._targets = read_state(store)
+
+    @cached_property
+    def catalogue(self) -> dict[str, DatasetView]:
+        return self.store.catalogue()
+
+    @cached_property
+    def pipelines(self) -> list[Pipeline]:
+        return [Pipeline(self.store, each) for each in self.project.transformers if each.kind == "logs"]
+
+    @cached_property
+    def untransformed(self) -> dict[str, list[str]]:
+        """By each pipeline's folder, the hours whose rows do not match the raw files or the mapping."""
+        versions = Ledger(self.store, "activity_log").versions
+        return {each.dataset.folder: sorted(each.stale_hours(versions, None)) for each in self.pipelines}
+
+    def hyper_place(self, mapping: LoaderMapping) -> Place | None:
+        target = mapping.target
+        return Place.find(target.hyper_path, self.store.backend) if isinstance(target, HyperTarget) else None
+
+    def target(self, mapping: LoaderMapping) -> TargetState | None:
+        """None if nothing has been loaded, or the file is gone."""
+        if place := self.hyper_place(mapping):
+            return self._targets.get(place.id) if place.stat() else None
+        # A server's address is a secret, so a database is known by the load that last wrote it.
+        written = [
+            (table.loaded_at, name)
+            for name, state in self._targets.items()
+            for table in state.tables.values()
+            if state.type == mapping.target.type and table.load_name == mapping.load_name
+        ]
+        return self._targets[max(written)[1]] if written else None
+
+    def accounts(self, mapping: LoaderMapping) -> list[Account]:
+        target = self.target(mapping)
+        states = target.tables if target else {}
+        sources = self.store.backend.map(lambda table: self._sources(mapping, table), mapping.tables)
+        return [
+            Account(table, states.get(table.name), views)
+            for table, views in zip(mapping.tables, sources, strict=True)
+        ]
+
+    def _sources(self, mapping: LoaderMapping, table: LoaderTable) -> list[DatasetView]:
+        if table.dataset:
+            views = [self.catalogue[table.dataset]] if table.dataset in self.catalogue else []
+        else:
+            folders = dataset_folders(mapping, table, self.project.mappings_dir)
+            views = [self.store.dataset(folder).read() for folder in folders]
+        return [view for view in views if view.schema]

@@ -1,0 +1,104 @@
+"""Recounts raw files against datasets and tables, names each difference, and can mend them."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from platform_data_assets.audit.differences import Difference
+from platform_data_assets.audit.tables import Books
+from platform_data_assets.audit.verify_raw import RawCheck
+from platform_data_assets.audit.verify_targets import target_differences
+from platform_data_assets.config.project import Project
+from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.report import Report
+from platform_data_assets.storage.dataset import Dataset
+from platform_data_assets.storage.raw import RawFiles
+from platform_data_assets.storage.store import Store
+from platform_data_assets.storage.view import DamagedParts
+
+
+def verify(store: Store, project: Project, *, repair: bool = False) -> tuple[Report, list[str], list[str]]:
+    """The report, the differences that were mended, and those that remain."""
+    with store.session():
+        report = Report("verify")
+        found = before = _differences(store, project, report)
+        if repair and (found or report.missing):
+            failures = _repair(store, project, found)
+            report = Report("verify")
+            found = _differences(store, project, report)
+            for failure in failures:
+                report.fail(failure)
+    remaining = list(dict.fromkeys(each.message for each in found))
+    mended = dict.fromkeys(each.message for each in before)
+    for message in remaining:
+        mended.pop(message, None)
+    if remaining:
+        cure = "They could not be mended." if repair else "`platform-data verify --repair` mends what it can."
+        report.fail(f"{len(remaining):,} difference(s). {cure}")
+    return report, list(mended), remaining
+
+
+def _differences(store: Store, project: Project, report: Report) -> list[Difference]:
+    books = Books(store, project)
+    found = list(RawCheck(books, report).differences())
+    for dataset in store.datasets():
+        found += _dataset_differences(dataset)
+        report.counts["datasets"] += 1
+    for mapping in project.loaders:
+        found += target_differences(books, mapping, report)
+    return found
+
+
+def _dataset_differences(dataset: Dataset) -> Iterator[Difference]:
+    view = dataset.read()
+    for partition in view.partitions():
+        name, rebuild = partition.name, partial(dataset.invalidate, [partition.name])
+        try:
+            parts = [*view.parts([name]), *view.parts([name], rejects=True)]
+        except DamagedParts:
+            yield Difference(f"{dataset.folder} has lost rows of {name}.", rebuild)
+            continue
+        for part in parts:
+            try:
+                view.files([part])
+            except DamagedParts:
+                yield Difference(f"{part.key} is missing or damaged.", rebuild)
+        if not view.summaries[name].fingerprint:
+            yield Difference(f"{dataset.folder} has to build {name} again.")
+    if view.needs_repair:
+        yield Difference(
+            f"The index or a manifest of {dataset.folder} is damaged.", partial(dataset.invalidate, [])
+        )
+
+
+def _repair(store: Store, project: Project, found: list[Difference]) -> list[str]:
+    """Mark what is wrong, then let each stage do what it does on any run. Returns their failures."""
+    from platform_data_assets.load.run import load
+    from platform_data_assets.models.run import run_model
+    from platform_data_assets.transform.run import transform_all
+
+    for difference in found:
+        if difference.prepare:
+            difference.prepare()
+    failures = _fetch_missing(store, project)
+    reports = transform_all(store, project.transformers)
+    for model in project.models:
+        reports += run_model(store, model, project.settings)
+    for mapping in project.loaders:
+        reports += load(store, mapping, project.settings)
+    return failures + [f"{report.name}: {error}" for report in reports for error in report.errors]
+
+
+def _fetch_missing(store: Store, project: Project) -> list[str]:
+    from platform_data_assets.extract.extractor import Extractor
+
+    raw = RawFiles(store)
+    kinds = [kind for kind in project.settings.kinds if raw.ledger(kind).awaited()]
+    try:
+        for settings in project.extractions:
+            if settings.pat_secret_ref or settings.jwt_ref:
+                with Extractor(store, settings, project.history_entities) as source:
+                    for kind in kinds:
+                        source.snapshots() if kind == "snapshots" else source.activity_log()
+    except PlatformDataError as error:
+        return [str(error)]
+    return []

@@ -1,0 +1,84 @@
+"""Counts the rows in each target, and compares them with the load state and the datasets."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+
+from platform_data_assets.audit.differences import Difference
+from platform_data_assets.audit.reconcile import difference
+from platform_data_assets.audit.tables import Books
+from platform_data_assets.config.loader import LoaderMapping
+from platform_data_assets.config.loader_target import HyperTarget
+from platform_data_assets.load.held import Held
+from platform_data_assets.load.places import Place
+from platform_data_assets.load.state import TableState, TargetState, read_state, write_state
+from platform_data_assets.report import Report
+from platform_data_assets.storage.parts import checksum
+from platform_data_assets.storage.store import Store
+from platform_data_assets.targets.base import SqlTarget
+from platform_data_assets.targets.errors import TargetError
+from platform_data_assets.targets.names import TableName
+
+
+def target_differences(books: Books, mapping: LoaderMapping, report: Report) -> Iterator[Difference]:
+    for account in books.accounts(mapping):
+        if found := difference(books, account):
+            yield Difference(f"{mapping.load_name}: {found}")
+    if not (state := books.target(mapping)):
+        return
+    place = books.hyper_place(mapping)
+    where, distrust = str(place or mapping.load_name), place and partial(_distrust, books.store, place)
+    if place and checksum(place.backend.local_file(place.key)) != state.checksum:
+        yield Difference(f"{where} is not the file that the last load wrote.", distrust)
+    try:
+        with _opened(books.store, mapping) as target:
+            faults = [fault for table in state.tables.values() for fault in _faults(target, table)]
+    except TargetError as error:
+        faults = [f"cannot be read. {error}"]
+    report.counts["tables"] += len(state.tables)
+    yield from (Difference(f"{where}: {fault}", distrust) for fault in faults)
+
+
+@contextmanager
+def _opened(store: Store, mapping: LoaderMapping) -> Iterator[SqlTarget]:
+    if isinstance(mapping.target, HyperTarget):
+        from platform_data_assets.load.stored_file import StoredFile
+        from platform_data_assets.targets.hyper import HyperFile
+        from platform_data_assets.targets.hyper_process import start_hyper
+
+        # A copy, so that neither a load nor Tableau Desktop is in the way.
+        copy = StoredFile(Place.find(mapping.target.hyper_path, store.backend), store.backend.scratch).copy()
+        with start_hyper() as hyper, hyper.connect() as connection:
+            hyper.attach(connection, copy, "file")
+            yield HyperFile(connection, "file", store.backend.scratch)
+        copy.unlink()
+    else:
+        from platform_data_assets.load.database_load import locate
+        from platform_data_assets.targets.database import open_database
+
+        with open_database(locate(store, mapping.target)[1]) as database:
+            yield database
+
+
+def _faults(target: SqlTarget, state: TableState) -> Iterator[str]:
+    name = state.full_name
+    if not (held := Held.read(target, TableName(state.schema, state.name), state, trusted=False)):
+        yield f"{name} is gone."
+        return
+    if held.columns != state.columns:
+        yield f"{name} has other columns than were loaded."
+    if held.rows != state.rows:
+        yield f"{name} has {held.rows:,} rows, but {state.rows:,} were loaded."
+    if state.rows_by_hour is not None:
+        for hour in sorted(state.rows_by_hour.keys() | held.rows_by_hour.keys()):
+            found, loaded = held.rows_by_hour.get(hour, 0), state.rows_by_hour.get(hour, 0)
+            if found != loaded:
+                yield f"{name} has {found:,} rows of the hour {hour}, but {loaded:,} were loaded."
+
+
+def _distrust(store: Store, place: Place) -> None:
+    """Have the next load read the file, and not believe the state."""
+    with store.backend.lock(f"loading {place.id}"):
+        state = read_state(store).get(place.id) or TargetState("hyper")
+        write_state(store, place.id, replace(state, modified=0, checksum=0))

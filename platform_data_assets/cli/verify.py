@@ -1,0 +1,30 @@
+"""`platform-data verify`"""
+
+import click
+
+from platform_data_assets.cli.options import EPILOG, with_settings
+from platform_data_assets.cli.running import running
+from platform_data_assets.config.settings import Settings
+
+_CHECKED = "{files:,} raw files with {lines:,} log lines, {datasets:,} datasets and {tables:,} tables"
+
+
+@click.command(epilog=EPILOG)
+@click.option("--repair", is_flag=True, help="Build again what differs, then load and publish as a run does.")
+@with_settings()
+def command(settings: Settings, repair: bool) -> None:
+    """Recount the raw files against the datasets and the tables, and name each difference.
+
+    Reads everything that is stored. The status is 1 if a difference remains, and 2 if files are only missing.
+    """
+    from platform_data_assets.audit.verify import verify
+    from platform_data_assets.config.project import Project
+
+    project = Project.load(settings)
+    with running("verify", settings, writes=repair, summary=False) as run:
+        report, mended, remaining = verify(run.store, project, repair=repair)
+        run.reports.append(report)
+        for line in (*(f"Mended: {message}" for message in mended), *remaining):
+            click.echo(line)
+        checked = _CHECKED.format_map(report.counts)
+        click.echo(f"Checked {checked}: {len(remaining) or 'no'} difference{'s' * (len(remaining) != 1)}.")
