@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from platform_data_assets.load.drift import StrictDrift
+from platform_data_assets.load.columns import StrictDrift
 from platform_data_assets.load.held import Held
 from platform_data_assets.load.job import Job
 from platform_data_assets.load.plan import Plan, make_plan

@@ -1,0 +1,110 @@
+"""The columns that a table is to have, and the drift between them and those that it has."""
+
+from collections.abc import Mapping
+
+from platform_data_assets.errors import PlatformDataError, choices
+from platform_data_assets.load.held import Held
+from platform_data_assets.load.job import Job
+from platform_data_assets.load.loaded import HOUR_COLUMN
+from platform_data_assets.load.source import Source
+from platform_data_assets.storage.schema import TIMESTAMP, Schema, widen
+from platform_data_assets.targets.base import SqlTarget
+
+
+class StrictDrift(PlatformDataError):
+    """The columns of a strict table changed. No table of its load is written."""
+
+
+class Columns:
+    """Schemas here go by the source's names, which a target may have had to spell differently."""
+
+    def __init__(self, job: Job, source: Source, target: SqlTarget, held: Held | None) -> None:
+        self._job, self._target, self._held = job, target, held
+        self.offered = _offered(job, source)
+        self.wanted = dict(self.offered)
+        self._state = held.state if held and held.state and held.state.columns == held.columns else None
+        guessed = {name: own for own, name in target.column_names(self.offered).items()}
+        renamed = self._state.renamed if self._state else guessed
+        self._held_names = {renamed.get(name, name): name for name in (held.columns if held else ())}
+        self.before = {own: held.columns[name] for own, name in self._held_names.items()} if held else {}
+
+    @property
+    def at_risk(self) -> list[str]:
+        """The held columns that the source has dropped or retyped."""
+        return [own for own, kind in self.before.items() if self.offered.get(own) != kind]
+
+    def keep_values_of(self, rows: str) -> None:
+        """Rows that the source can no longer give keep every value, whatever became of its columns."""
+        if self._held:
+            risked = {self._held_names[own]: own for own in self.at_risk if not self._job.table.excludes(own)}
+            for own in map(risked.__getitem__, self._held.with_values(list(risked), rows)):
+                self.wanted[own] = widen(self.before[own], self.offered.get(own, self.before[own]))
+
+    @property
+    def names(self) -> dict[str, str]:
+        """The target's name for each wanted column."""
+        return self._target.column_names(self.wanted)
+
+    @property
+    def reshaped(self) -> bool:
+        """Whether a held column is to be removed, retyped or renamed."""
+        names = self.names
+        return any(
+            self.wanted.get(own) != self.before[own] or names[own] != name
+            for own, name in self._held_names.items()
+        )
+
+    @property
+    def carried(self) -> dict[str, str]:
+        """The held column behind each new one. One that narrows is null in the rows that stay."""
+        names, wanted = self.names, self.wanted
+        return {
+            names[own]: name
+            for own, name in self._held_names.items()
+            if own in wanted and widen(self.before[own], wanted[own]) == wanted[own]
+        }
+
+    def check_drift(self) -> None:
+        job, before, after = self._job, self.before, self.wanted
+        # A table can have more columns than its source had, so the source is best compared with itself.
+        if self._state and self._state.write_mode:
+            before, after = self._state.source_columns or before, self.offered
+        if job.by_hour or (self._state and self._state.rows_by_hour is not None):
+            before, after = ({n: k for n, k in each.items() if n != HOUR_COLUMN} for each in (before, after))
+        drift = job.report.checks["schema_drift"] = differences(before, after)
+        if drift and job.table.strict:
+            raise StrictDrift(
+                f"The columns of {job.table.name} changed, and its write_mode is {job.table.write_mode}: "
+                f"{drift}. Nothing was written. To accept the change, load once with "
+                f"`write_mode: {job.table.strategy}`."
+            )
+        if drift:
+            job.report.notice(f"The columns changed: {drift}.")
+
+
+def differences(before: Mapping[str, str], after: Mapping[str, str]) -> str | None:
+    """Each added, removed and retyped column, or None. The order of columns is no drift."""
+    changes = [
+        *(f"added '{name}' ({kind})" for name, kind in after.items() if name not in before),
+        *(f"removed '{name}' ({kind})" for name, kind in before.items() if name not in after),
+        *(
+            f"retyped '{name}' ({kind} to {after[name]})"
+            for name, kind in before.items()
+            if after.get(name, kind) != kind
+        ),
+    ]
+    return ", ".join(changes) or None
+
+
+def _offered(job: Job, source: Source) -> Schema:
+    table = job.table
+    known = set(map(str.lower, source.schema))
+    for name in table.exclude_columns:
+        if name.lower() not in known and "Did you mean" in (hint := choices(name, source.schema)):
+            job.report.warn(f"exclude_columns: the source has no '{name}'. {hint.partition(' Valid:')[0]}")
+    offered = {name: kind for name, kind in source.schema.items() if not table.excludes(name)}
+    if job.by_hour:
+        offered[HOUR_COLUMN] = TIMESTAMP
+    if not offered:
+        raise PlatformDataError("The source has no column to load. Check its files and exclude_columns.")
+    return offered
