@@ -14,7 +14,10 @@ from platform_data_assets.storage.schema import BIGINT, BOOL, DATE, DOUBLE, TEXT
 _DAY = r"\d{4}-\d\d-\d\d"
 _FORMS = {
     BIGINT: (r"[-+]?\d+", "a whole number such as 42"),
-    DOUBLE: (r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", "a number such as 1234.5"),
+    DOUBLE: (
+        r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?",
+        "a number such as 1234.5, with a point and no grouping or unit",
+    ),
     BOOL: (r"(?i)true|false", "true or false"),
     DATE: (_DAY, "a date such as 2026-06-08"),
     TIMESTAMP: (rf"{_DAY}([T ].+)?", "a time such as 2026-06-08T14:00:00Z"),

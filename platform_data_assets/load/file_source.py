@@ -31,7 +31,7 @@ class FileSource(Source):
     @cached_property
     def schema(self) -> Schema:
         schema = {name: stored_type(kind) for name, kind in union(p.schema for p in self._pieces).items()}
-        for name in self._table.column_types.keys() - schema.keys():
+        for name in self._table.column_types.keys() - schema.keys() if schema else ():
             raise PlatformDataError(f"column_types: {self._place} has no '{name}'. {choices(name, schema)}")
         return schema
 
@@ -62,6 +62,10 @@ class FileSource(Source):
 
     def _typed(self, rows: pa.Table) -> pa.Table:
         table = self._table
+        # A header may differ in case from the mapping, and from one file to the next.
+        named = {*table.column_types, *filter(None, [table.increment_field])} - set(rows.column_names)
+        spelling = {name.lower(): name for name in named}
+        rows = rows.rename_columns([spelling.pop(name.lower(), name) for name in rows.column_names])
         for position, name in enumerate(rows.column_names):
             if name in table.column_types or name == table.increment_field:
                 column = normalise(rows.select([position]))[0]

@@ -26,6 +26,10 @@ _PARAMETERS = {
     "io_cache_size": "32m",
     "external_metadata_cache_size": "8m",
     "external_sampling": "0",
+    "memtracker_soft_reclaim_threshold": "300m",
+    "memtracker_hard_reclaim_threshold": "600m",
+    # Each inserting thread would take a block of 131,072 rows, some 300 MB for the table of all events.
+    "parallel_bulk_insert": "0",
 }
 
 
@@ -90,15 +94,13 @@ class Draft:
             if str(name) not in abandoned
         }
         replaced = takeover.take_over(self._file, old, held, jobs, self._state)
-        work = [(job, None if job.table.name in replaced else held.get(job.table.name)) for job in jobs]
-        plans = plan_all(
-            old,
-            [
-                (job, table)
-                for job, table in work
-                if job.source or (table and job.is_behind(table.as_found("")))
-            ],
-        )
+        work = [
+            (job, None if job.table.name in replaced else table)
+            for job in jobs
+            for table in [held.get(job.table.name)]
+            if job.source or (table and any(map(job.table.excludes, table.columns)))
+        ]
+        plans = plan_all(old, work)
         if plans is None or not (plans or (held and (changed or not self._trusted))):
             return None
 

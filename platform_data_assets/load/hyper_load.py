@@ -72,8 +72,8 @@ class HyperLoad:
         state.size = finished.path.stat().st_size
         waste.note_size(state, None if finished.anew else self.state)
         still_held()
-        self._file.replace(finished.path)
         self._trusted = False
+        self._file.replace(finished.path)
         self._save(state, still_held)
         for plan in finished.plans:
             plan.report_written()

@@ -12,6 +12,7 @@ from platform_data_assets.errors import PlatformDataError, choices
 from platform_data_assets.hours import as_utc, hour_start
 from platform_data_assets.load.held import Held, in_hours
 from platform_data_assets.load.job import Job
+from platform_data_assets.load.loaded import HOUR_COLUMN
 from platform_data_assets.load.source import Source
 from platform_data_assets.storage.schema import TEXT, TIMESTAMP
 from platform_data_assets.targets.names import hour_literal, quote
@@ -81,9 +82,12 @@ def changed_hours(job: Job, source: Source, held: Held | None, rewrite: bool) ->
             "That is expected only after a mapping was narrowed."
         )
     staying = same.union(kept)
+    remove = in_hours(present.keys() - staying) if staying else "TRUE"
+    if held and staying and held.rows > sum(present.values()):
+        remove += f" OR {quote(HOUR_COLUMN)} IS NULL"
     return Selection(
         source.pieces(offered.keys() - same),
-        in_hours(present.keys() - staying) if staying else "TRUE",
+        remove,
         sum(present[hour] for hour in staying),
         _expired_rows(job, source),
         sum(each.legacy_rows for each in offered.values()),

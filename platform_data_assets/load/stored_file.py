@@ -62,12 +62,13 @@ class StoredFile:
 
     def replace(self, finished: Path) -> None:
         with self._explained():
+            link = self.scratch.file(".hyper")
             if self.place.path is None:
                 # The upload uses its file up, and publishing should not have to download it again.
                 with suppress(OSError):
-                    os.link(finished, link := self.scratch.file(".hyper"))
-                    self._uploaded = link
+                    os.link(finished, link)
             _put(self.place, finished)
+            self._uploaded = link if link.exists() else None
 
     def set_aside(self, label: str) -> Place:
         """Keep a copy beside the file, as `<name>.<label>.hyper`, and never over an earlier one."""
@@ -82,7 +83,7 @@ class StoredFile:
         return place
 
     def remove_leftovers(self) -> None:
-        if self.place.path and not self.place.in_store:
+        if self.place.path:
             with suppress(OSError):
                 _staging(self.place.path).unlink()
 
@@ -98,9 +99,8 @@ def _put(place: Place, source: Path) -> None:
     path = Path(long_path(str(place.path)))
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        if not place.in_store:
-            # A rename is atomic only within one disk.
-            source = Path(shutil.move(source, _staging(path)))
+        # A rename is atomic only within one disk, and the scratch folder may be on another.
+        source = Path(shutil.move(source, _staging(path)))
         with source.open("r+b") as file:
             os.fsync(file.fileno())
         if path.exists():

@@ -92,9 +92,9 @@ def take_over(
     for job in events:
         legacy = Legacy(job.store, stem, job.table)
         adoption.adopt(legacy, old, job.name)
-        add_legacy(job, legacy)
-        job.report.notice(
-            f"{legacy.view.rows:,} of its rows are in no raw file, and stay as {legacy.dataset.table}."
-        )
+        with job.guarded():
+            add_legacy(job, legacy)
+            rows, name = legacy.view.rows, legacy.dataset.table
+            job.report.notice(f"{rows:,} of its rows are in no raw file, and stay as {name}.")
     whole = {job.table.name for job in jobs if job.source and job.table.strategy != "append"}
     return (whole & foreign) | {job.table.name for job in events}

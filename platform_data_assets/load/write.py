@@ -1,6 +1,6 @@
 """Carries out a plan, in the target itself or in a new Hyper file beside the old one."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from platform_data_assets.load.held import Held
 from platform_data_assets.load.loaded import HOUR_COLUMN
@@ -23,44 +23,48 @@ def write_in_place(plan: Plan, target: SqlTarget) -> None:
         if plan.rows.remove != "FALSE":
             target.delete(name, plan.rows.remove)
     elif held and plan.rows.staying:
-        aside = TableName(name.schema, ASIDE)
+        aside, slices = TableName(name.schema, ASIDE), held.slices()
         target.rename(name, ASIDE)
-        _create(plan, target, target.sql_name(aside))
+        _create(plan, target)
+        _carry(plan, target, target.sql_name(aside), slices)
         target.drop(aside)
     else:
         if held:
             target.drop(name)
-        _create(plan, target, None)
+        _create(plan, target)
     _fill(plan, target)
 
 
 def write_anew(plan: Plan, target: SqlTarget) -> None:
     """Write into an empty file, taking the rows that stay from the file that holds them."""
-    held = plan.held
-    _create(plan, target, held.target.sql_name(held.name) if held and plan.rows.staying else None)
+    _create(plan, target)
+    if (held := plan.held) and plan.rows.staying:
+        _carry(plan, target, held.target.sql_name(held.name), held.slices())
     _fill(plan, target)
 
 
 def copy_table(held: Held, target: SqlTarget) -> None:
-    declared = held.target.declared_columns(held.name) or {}
-    target.create(held.name, declared)
-    target.execute(
-        f"INSERT INTO {target.sql_name(held.name)} SELECT * FROM {held.target.sql_name(held.name)}"
-    )
+    target.create(held.name, held.target.declared_columns(held.name) or {})
+    origin = held.target.sql_name(held.name)
+    for rows in held.slices():
+        target.execute(f"INSERT INTO {target.sql_name(held.name)} SELECT * FROM {origin} WHERE {rows}")
 
 
-def _create(plan: Plan, target: SqlTarget, origin: str | None) -> None:
-    name, columns = plan.job.name, plan.state.columns
-    target.create(name, columns)
+def _create(plan: Plan, target: SqlTarget) -> None:
+    target.create(plan.job.name, plan.state.columns)
     if plan.job.by_hour:
-        target.index(name, HOUR_COLUMN)
-    if origin:
-        values = (
-            f"CAST({quote(old)} AS {target.sql_type(columns[new])})" for new, old in plan.carried.items()
-        )
+        target.index(plan.job.name, HOUR_COLUMN)
+
+
+def _carry(plan: Plan, target: SqlTarget, origin: str, slices: Sequence[str]) -> None:
+    columns = plan.state.columns
+    values = ", ".join(
+        f"CAST({quote(old)} AS {target.sql_type(columns[new])})" for new, old in plan.carried.items()
+    )
+    for rows in slices:
         target.execute(
-            f"INSERT INTO {target.sql_name(name)} ({', '.join(map(quote, plan.carried))}) "
-            f"SELECT {', '.join(values)} FROM {origin} WHERE ({plan.rows.remove}) IS NOT TRUE"
+            f"INSERT INTO {target.sql_name(plan.job.name)} ({', '.join(map(quote, plan.carried))}) "
+            f"SELECT {values} FROM {origin} WHERE {rows} AND ({plan.rows.remove}) IS NOT TRUE"
         )
 
 

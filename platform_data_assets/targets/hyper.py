@@ -19,7 +19,7 @@ from platform_data_assets.storage.schema import (
 )
 from platform_data_assets.storage.scratch import Scratch
 from platform_data_assets.targets.base import SqlTarget, shared_type
-from platform_data_assets.targets.hyper_process import HyperException, explain
+from platform_data_assets.targets.hyper_process import Date, HyperException, Timestamp, explain
 from platform_data_assets.targets.names import TableName, hour_literal, literal, quote
 from platform_data_assets.targets.pieces import Piece
 
@@ -47,7 +47,7 @@ class HyperFile(SqlTarget):
     def query(self, sql: str) -> list[tuple[Any, ...]]:
         with self._explained():
             rows = self._connection.execute_list_query(sql)
-        return [tuple(v.to_datetime() if hasattr(v, "to_datetime") else v for v in row) for row in rows]
+        return [tuple(map(_python_value, row)) for row in rows]
 
     def transaction(self) -> AbstractContextManager[None]:
         """Hyper cannot mix changes of columns and of rows in one. Writing to a copy stands in for it."""
@@ -120,6 +120,12 @@ class HyperFile(SqlTarget):
             f"INSERT INTO {self.sql_name(table)} ({columns}) "
             f"SELECT {casts} FROM external(ARRAY[{files}], format => 'parquet')"
         )
+
+
+def _python_value(value: Any) -> Any:
+    if isinstance(value, Timestamp):
+        return value.to_datetime()
+    return value.to_date() if isinstance(value, Date) else value
 
 
 def _hyper_can_cast(piece: Piece, schema: Mapping[str, str]) -> bool:

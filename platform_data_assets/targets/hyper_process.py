@@ -10,12 +10,12 @@ if sys.platform == "win32":
     # pantab and tableauhyperapi ship the same library, and on Windows pantab's has to load first.
     import pantab  # noqa: F401
 
-from tableauhyperapi import Connection, CreateMode, HyperException, HyperProcess, Telemetry
+from tableauhyperapi import Connection, CreateMode, Date, HyperException, HyperProcess, Telemetry, Timestamp
 
 from platform_data_assets.targets.errors import Refused, TargetError
 from platform_data_assets.targets.names import quote
 
-__all__ = ["Hyper", "HyperException", "explain", "start_hyper"]
+__all__ = ["Date", "Hyper", "HyperException", "Timestamp", "explain", "start_hyper"]
 
 _PARAMETERS = {"log_config": "", "default_database_version": "2"}
 

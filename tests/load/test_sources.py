@@ -46,7 +46,7 @@ def test_a_missing_transformer_mapping_is_refused_by_line(duck):
 
 
 def test_files_are_joined_by_column_name(duck, files):
-    (files / "a.csv").write_text("code,amount\n007,1.5\n")
+    (files / "a.csv").write_text("code,AMOUNT\n007,1.5\n")
     (files / "deeper").mkdir()
     pq.write_table(
         pa.table({"extra": [True], "code": [8]}), files / "deeper" / "b.parquet", compression="brotli"
@@ -63,7 +63,7 @@ def test_files_are_joined_by_column_name(duck, files):
         ("id\n1\n1.5\n", {"column_types": {"id": "int"}}, "a.csv: row 2: 'id' must be a whole number"),
         (f"id\n1\n{2**70}\n", {"column_types": {"id": "int"}}, "a.csv: row 2: 'id' must be a whole number"),
         ("id\n2026-02-28\n2026-02-30\n", {"column_types": {"id": "date"}}, "row 2: 'id' must be a date"),
-        ("id\n1\n", {"column_types": {"Id": "int"}}, "has no 'Id'. Did you mean 'id'?"),
+        ("id\n1\n", {"column_types": {"idd": "int"}}, "has no 'idd'. Did you mean 'id'?"),
         ("id\n03/04/2026\n", {"write_mode": "append", "increment_field": "id"}, "is ambiguous"),
         ("id\n1\n", {"write_mode": "append", "increment_field": "idd"}, "Did you mean 'id'?"),
         ("id\n1\n", {"retention_days": 1, "increment_field": "id"}, "retention_days needs times"),
