@@ -10,7 +10,8 @@ scratch_schema: tableau_scratch
 session_idle_minutes: 30
 
 custom_modules:
-  # The answers read these two summaries, so that they never go through every event again.
+  # The two usage answers read the newest days and one total of all the others, so that an hourly run costs
+  # no more as history grows. The total changes once a day.
   - name: activity_days
     description: What each user did with each piece of content, by day.
     sql: sql/activity_days.sql
@@ -20,12 +21,18 @@ custom_modules:
     rebuild: day
 
   - name: activity_months
-    description: What each user did with each piece of content, by month.
+    description: What each user did with each piece of content, by month, up to the newest three days.
     sql: sql/activity_months.sql
-    reads: [activity_days]
+    reads: [{table: activity_days, without_newest: 3}]
     key: [activity_key]
     time_column: month
     rebuild: month
+
+  - name: activity_totals
+    description: What each user did with each piece of content, up to the newest three days.
+    sql: sql/activity_totals.sql
+    reads: [activity_months]
+    key: [activity_key]
 
   - name: content_usage
     description: Every view, workbook and data source, how much it is used, and whether it is stale.
@@ -33,7 +40,8 @@ custom_modules:
     key: [site_luid, content_type, content_luid]
     variables: {stale_after_days: 90}
     reads:
-      - activity_months
+      - activity_totals
+      - {table: activity_days, newest: 3}
       - &sites
         table: reference.tenant_sites
         optional_columns: {siteLuid: text, name: text}
@@ -59,7 +67,8 @@ custom_modules:
     key: [site_luid, user_luid]
     variables: {inactive_after_days: 90}
     reads:
-      - activity_months
+      - activity_totals
+      - {table: activity_days, newest: 3}
       - *sites
       - table: reference.tenant_users
         optional_columns:

@@ -1,6 +1,7 @@
 """The blocks of a model mapping: its source, its switches for each module, and its custom modules."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -90,6 +91,14 @@ class ModuleInput(Model):
     """If the table exists without one of these, the module's table is empty, with a warning."""
     optional_columns: dict[str, ColumnType] = Field(default_factory=dict)
     """One that is absent is null."""
+    newest: int | None = Field(default=None, ge=1)
+    """Read only this many of the table's newest days or months."""
+    without_newest: int = Field(default=0, ge=0)
+    """Leave those out, so that the module seldom has to run."""
+
+    def among(self, partitions: Iterable[str]) -> list[str]:
+        newest_first = sorted(partitions, reverse=True)
+        return sorted(newest_first[self.without_newest : self.newest])
 
     @property
     def is_staged(self) -> bool:
@@ -133,6 +142,10 @@ class CustomModule(Model):
             raise WrongKey(["rebuild"], "a module that reads a staged table is updated by key. Remove this.")
         if self.rebuild in ("day", "month") and not self.time_column:
             raise WrongKey(["time_column"], f"`rebuild: {self.rebuild}` needs the column that dates a row.")
+        for position, each in enumerate(self.reads):
+            if (each.newest or each.without_newest) and (self.is_staged or each.is_outside):
+                message = "`newest` and `without_newest` are for the model's own tables, after the batches."
+                raise WrongKey(["reads", position], message)
         if self.margin_days and self.rebuild != "day":
             raise WrongKey(["margin_days"], "this goes with `rebuild: day`.")
         return self

@@ -77,9 +77,7 @@ class Batch:
         self._stage("base", fed=True)
         for module, feed in (("page_views", "events_staged"), ("sessions", "page_views_staged")):
             self._compute(module)
-            period = self.source.layouts[module].period
-            within = sorted({day[: periods.NAME_LENGTH[period]] for day in scope.days})
-            self._publish(module, scope.sessions if feed in self.staged else "false", within)
+            self._publish(module, scope.sessions if feed in self.staged else "false", scope.days)
             self._stage(module, fed=feed in self.staged)
         self._users()
         for custom in self.modules:
@@ -136,9 +134,9 @@ class Batch:
         self._rows[module] = self.workspace.count(rows)
 
     def _users(self) -> None:
-        self.workspace.view("sessions", self.workspace.stored(self.table("sessions")))
+        within = self.source.feed_users(self)
         self._compute("users")
-        self._publish("users", self.among(_USER_IDS, self.source.layouts["users"].key), None)
+        self._publish("users", self.among(_USER_IDS, self.source.layouts["users"].key), within)
 
     @staticmethod
     def among(name: str, key: Sequence[str]) -> str:

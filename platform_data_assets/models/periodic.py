@@ -46,12 +46,17 @@ def build_periodic(context: Context, module: Module) -> None:
 
 def _needs(module: Module, inputs: Mapping[str, Table]) -> Needs:
     period, margin = module.layout.period, module.config.margin_days
+    read = {
+        each.table: each.among(inputs[each.table].names)
+        for each in module.config.reads
+        if not each.is_outside
+    }
     if period == "all":
-        return {periods.WHOLE: {name: sorted(table.names) for name, table in inputs.items()}}
+        return {periods.WHOLE: read}
     needs: Needs = defaultdict(lambda: defaultdict(list))
     undated = []
-    for name, table in inputs.items():
-        for partition in sorted(table.names):
+    for name, partitions in read.items():
+        for partition in partitions:
             if found := periods.span(partition):
                 for covered in periods.covering(*found, period, margin):
                     needs[covered][name].append(partition)
@@ -96,7 +101,7 @@ def _build(context: Context, module: Module, inputs: Mapping[str, Table], table:
             for name, each in inputs.items()
         }
         result = run_sql(context, module, queries)
-        # Rows in the margin were made from a part of their input only. Undated ones are for the check to find.
+        # Rows in the margin were made from a part of their input only. Undated ones go on to the check.
         listed = ", ".join(f"'{period}'" for period in [periods.UNDATED, *group])
         workspace.connection.execute(
             f"DELETE FROM {result} WHERE {partition_name(module.layout)} NOT IN ({listed})"

@@ -53,5 +53,9 @@ class Source(ABC):
     def stage(self, batch: "Batch", names: list[str]) -> Scope:
         """Make `base_events` and `base_scope` for the base module, and advance `batch.progress`."""
 
+    @abstractmethod
+    def feed_users(self, batch: "Batch") -> list[str] | None:
+        """Make the input of the users module. Gives the partitions that hold the staged users, if known."""
+
     def complete(self, batch: "Batch", scope: Scope) -> None:  # noqa: B027
         """Advance the manifests, after every module has run."""

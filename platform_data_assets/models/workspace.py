@@ -21,6 +21,7 @@ from platform_data_assets.storage.sql import connect, identifier, literal, selec
 _MEMORY_LIMIT = "900MB"
 # Sorted rows give equal files, so an unchanged partition keeps its version. Large ones are seldom unchanged.
 _MOST_SORTED_ROWS = 5_000
+_PARTITIONS_A_QUERY = 16
 
 
 @contextmanager
@@ -98,15 +99,25 @@ class Workspace:
         query, schema = self.storable(name)
         table.declare(schema)
         sizes = self.rows_by_partition(name, layout) if partitions else {}
+        for partition in partitions.keys() - sizes.keys():
+            table.remove(partition)
+        wanted = sorted(sizes.keys() & partitions.keys())
+        small = [partition for partition in wanted if sizes[partition] <= _MOST_SORTED_ROWS]
         written = 0
-        for partition, fingerprint in sorted(partitions.items()):
-            if partition not in sizes:
-                table.remove(partition)
-                continue
+        for partition in sorted({*wanted} - {*small}):
             rows = query if len(sizes) == 1 else f"{query} WHERE {in_partition(layout, partition)}"
-            if layout.key and sizes[partition] <= _MOST_SORTED_ROWS:
-                rows += f" ORDER BY {', '.join(map(identifier, layout.key))}"
-            written += table.write(partition, self.stream(rows), fingerprint)
+            written += table.write(partition, self.stream(rows), partitions[partition])
+        # Small partitions share a query, which takes longer to start than to run.
+        for start in range(0, len(small), _PARTITIONS_A_QUERY):
+            group, part_name = small[start : start + _PARTITIONS_A_QUERY], partition_name(layout)
+            chosen = (
+                f"WHERE {part_name} IN ({', '.join(map(literal, group))})" if len(group) < len(sizes) else ""
+            )
+            order = ", ".join([f"concat({part_name})", *map(identifier, layout.key)])
+            found = self.connection.sql(f"{query} {chosen} ORDER BY {order}").to_arrow_table()
+            for partition in group:
+                own, found = found.slice(0, sizes[partition]), found.slice(sizes[partition])
+                written += table.write(partition, [own.combine_chunks()], partitions[partition])
         return written
 
     def upsert(

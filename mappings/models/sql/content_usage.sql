@@ -1,19 +1,21 @@
 -- Content comes from the snapshots and from the log, so both unused and deleted content have a row.
 -- "Now" is the newest event in the store, never the clock.
-WITH observed AS (
-    SELECT site_luid, min(observed_since) AS observed_since, max(site_name) AS site_name
-    FROM activity_months GROUP BY site_luid
+WITH history AS NOT MATERIALIZED (FROM activity_totals UNION ALL BY NAME FROM activity_days),
+observed AS (
+    SELECT site_luid, min(observed_since) AS observed_since, max(observed_until) AS observed_until,
+        max(site_name) AS site_name
+    FROM history WHERE content_type IS NULL GROUP BY site_luid
 ),
-clock AS (SELECT max(observed_until) AS as_of FROM activity_months),
+clock AS (SELECT max(observed_until) AS as_of FROM observed),
 accesses AS NOT MATERIALIZED (
     SELECT site_luid, user_luid, content_type, content_luid, content_name, workbook_luid, workbook_name,
         accesses, first_time, last_time
-    FROM activity_months WHERE content_type IS NOT NULL
+    FROM history WHERE content_type IS NOT NULL
     UNION ALL
     -- Using a view is using its workbook.
     SELECT site_luid, user_luid, 'workbook', workbook_luid, workbook_name, NULL, NULL,
         accesses, first_time, last_time
-    FROM activity_months WHERE content_type = 'view' AND workbook_luid IS NOT NULL
+    FROM history WHERE content_type = 'view' AND workbook_luid IS NOT NULL
 ),
 names AS (
     SELECT site_luid, content_type, content_luid,

@@ -1,10 +1,12 @@
 -- Users come from the log, the site's snapshots and the tenant's list, so idle and deleted users have a row.
 -- "Now" is the newest event in the store, never the clock.
-WITH observed AS (
-    SELECT site_luid, min(observed_since) AS observed_since, max(site_name) AS site_name
-    FROM activity_months GROUP BY site_luid
+WITH history AS NOT MATERIALIZED (FROM activity_totals UNION ALL BY NAME FROM activity_days),
+observed AS (
+    SELECT site_luid, min(observed_since) AS observed_since, max(observed_until) AS observed_until,
+        max(site_name) AS site_name
+    FROM history WHERE content_type IS NULL GROUP BY site_luid
 ),
-clock AS (SELECT max(observed_until) AS as_of FROM activity_months),
+clock AS (SELECT max(observed_until) AS as_of FROM observed),
 activity AS (
     SELECT
         site_luid, user_luid,
@@ -15,7 +17,7 @@ activity AS (
         min(first_time) AS first_activity,
         max(last_time) AS last_activity,
         max(last_sign_in) AS last_sign_in
-    FROM activity_months
+    FROM history
     WHERE user_luid IS NOT NULL
     GROUP BY site_luid, user_luid
 ),

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 _BATCH_ROWS = 200_000
 _KEYS = "base_event_keys"
 _KEYS_LAYOUT = Layout(("row_key",), "collector_day", "day")
+_USER_DAYS = "base_user_days"
+_USER_DAYS_LAYOUT = Layout(("user_key", "day"), "day", "month")
 _NEWEST = "newest"
 _TOTALS = ("start_tstamp", "end_tstamp", "engaged_time_in_s", "domain_userid", "network_userid")
 _SESSION = (*_TOTALS, "absolute_time_in_s", "domain_sessionid", "domain_sessionidx")
@@ -40,7 +42,7 @@ class SnowplowSource(Source):
         "base": Layout(("event_id",), "collector_tstamp", "day", columns.NOT_NULL),
         "page_views": Layout(("page_view_id",), "start_tstamp", "day", (*_SESSION, *_PAGE_VIEW)),
         "sessions": Layout(("domain_sessionid",), "start_tstamp", "day", (*_SESSION, *_PAGES)),
-        "users": Layout(("domain_userid",), "start_tstamp", "month", (*_TOTALS, *_PAGES, "sessions")),
+        "users": Layout(("domain_userid",), "start_tstamp", "day", (*_TOTALS, *_PAGES, "sessions")),
     }
     deduplicated: ClassVar = {"base": "base_deduplicated", "page_views": "pv_deduplicated"}
     logs_idle_runs = True
@@ -136,6 +138,21 @@ class SnowplowSource(Source):
                 "modelled all the same; set start_date to leave such events out."
             )
 
+    def feed_users(self, batch: "Batch") -> list[str]:
+        """An index of every day on which a user has had a session says which days to read and to rewrite."""
+        workspace, index = batch.workspace, batch.table(_USER_DAYS)
+        pairs = "SELECT DISTINCT key_of(domain_userid) AS user_key, start_tstamp::DATE AS day FROM sessions_this_run"
+        workspace.create("new_user_days", pairs)
+        months = workspace.values("SELECT DISTINCT left(day::TEXT, 7) FROM new_user_days")
+        known = batch.among("new_user_days", _USER_DAYS_LAYOUT.key)
+        workspace.upsert(_USER_DAYS, "new_user_days", index, _USER_DAYS_LAYOUT, known, months)
+        self._user_days = workspace.values(
+            f"SELECT DISTINCT day::TEXT FROM ({workspace.stored(index)}) "
+            "WHERE user_key IN (SELECT key_of(domain_userid) FROM sessions_userid_manifest_staged)"
+        )
+        workspace.view("sessions", workspace.stored(batch.table("sessions"), self._user_days))
+        return self._user_days
+
     def complete(self, batch: "Batch", scope: Scope) -> None:
         workspace, collected = batch.workspace, self._days(batch, "collector_day")
         late, too_long = workspace.rows(steps.read("snowplow/counts"))[0]
@@ -153,4 +170,4 @@ class SnowplowSource(Source):
         name, users = "users_manifest", self.layouts["users"]
         workspace.view(f"{name}_new", "SELECT domain_userid, start_tstamp FROM users_this_run")
         staged = batch.among("sessions_userid_manifest_staged", users.key)
-        workspace.upsert(name, f"{name}_new", batch.table(name), users, staged)
+        workspace.upsert(name, f"{name}_new", batch.table(name), users, staged, self._user_days)

@@ -26,6 +26,7 @@ _IN_STRETCH = """EXISTS (
         AND stored.start_tstamp BETWEEN stretch.first_time AND stretch.last_time
 )"""
 _UNPUBLISHED = "base_page_views"
+_USER_DAYS = "base_user_days"
 _LONGEST = "longest_page_view"
 
 
@@ -35,7 +36,7 @@ class TableauSource(Source):
     layouts: ClassVar = {
         "base": LAYOUT,
         "page_views": Layout(("page_view_id",), "start_tstamp", "day", (*_USER, *_SPAN, *_PLACE)),
-        "sessions": Layout(("session_id",), "start_tstamp", "month", (*_USER, *_SPAN, "page_views")),
+        "sessions": Layout(("session_id",), "start_tstamp", "day", (*_USER, *_SPAN, "page_views")),
         "users": Layout(_USER, "start_tstamp", "all", (*_SPAN, "page_views", "sessions")),
     }
     # This model is part of every run, and a run with nothing new writes nothing.
@@ -122,6 +123,18 @@ class TableauSource(Source):
     def _page_views(self, batch: "Batch") -> Table:
         """Later batches need the page views, even if they are not to be published."""
         return batch.table(_UNPUBLISHED if self.mapping.skip_derived.page_views else "page_views")
+
+    def feed_users(self, batch: "Batch") -> None:
+        """Users are summed from a row for each user and day, which is far less to read than every session."""
+        workspace, table = batch.workspace, batch.table(_USER_DAYS)
+        workspace.create("new_user_days", steps.read("tableau/users/user_days"))
+        days = "SELECT start_tstamp::DATE FROM new_user_days UNION SELECT start_tstamp::DATE FROM sessions_replaced"
+        months = sorted({day.isoformat()[:7] for day in workspace.values(days)})
+        layout = Layout((*_USER, "start_tstamp"), "start_tstamp", "month")
+        workspace.upsert(
+            _USER_DAYS, "new_user_days", table, layout, f"start_tstamp::DATE IN ({days})", months
+        )
+        workspace.view("user_days", workspace.stored(table))
 
     def complete(self, batch: "Batch", scope: Scope) -> None:
         workspace, rows = batch.workspace, "page_views_this_run"

@@ -4,9 +4,9 @@ SELECT
     user_luid,
     min(start_tstamp) AS start_tstamp,
     max(end_tstamp) AS end_tstamp,
-    count(*) AS sessions,
+    sum(sessions)::BIGINT AS sessions,
     sum(page_views)::BIGINT AS page_views,
     sum(engaged_time_in_s)::BIGINT AS engaged_time_in_s,
     sum(absolute_time_in_s)::BIGINT AS absolute_time_in_s
-FROM sessions SEMI JOIN sessions_userid_manifest_staged USING (site_luid, user_luid)
+FROM user_days SEMI JOIN sessions_userid_manifest_staged USING (site_luid, user_luid)
 GROUP BY site_luid, user_luid

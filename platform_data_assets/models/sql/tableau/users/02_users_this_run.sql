@@ -1,13 +1,11 @@
 -- The first view is from the session that started first, and the last from the one that ended last.
 WITH earliest AS (
-    SELECT DISTINCT ON (site_luid, user_luid) *
-    FROM sessions SEMI JOIN users_aggregates_this_run USING (site_luid, user_luid, start_tstamp)
-    ORDER BY session_id DESC
+    FROM user_days SEMI JOIN users_aggregates_this_run USING (site_luid, user_luid, start_tstamp)
 ),
 latest AS (
     SELECT DISTINCT ON (site_luid, user_luid) *
-    FROM sessions SEMI JOIN users_aggregates_this_run USING (site_luid, user_luid, end_tstamp)
-    ORDER BY session_id DESC
+    FROM user_days SEMI JOIN users_aggregates_this_run USING (site_luid, user_luid, end_tstamp)
+    ORDER BY last_session_id DESC
 )
 SELECT
     site_luid,
