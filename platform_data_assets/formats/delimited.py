@@ -1,7 +1,9 @@
 """Delimited text. Arrow parses every block whose quoting is regular; the others go record by record."""
 
+import codecs
 import re
 from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
@@ -11,6 +13,7 @@ import pyarrow.compute as pc
 from pyarrow import csv
 
 from platform_data_assets.formats import text
+from platform_data_assets.formats.ahead import ahead
 from platform_data_assets.formats.dialect import Layout, find_layout
 from platform_data_assets.formats.reading import MAX_LINE_BYTES, Reading, fault_table, numbered, text_table
 from platform_data_assets.storage.schema import LINE
@@ -21,7 +24,7 @@ _BAD_QUOTE = (
 
 
 def read(path: Path, reading: Reading) -> Iterator[pa.Table]:
-    blocks = text.blocks(path, reading)
+    blocks = ahead(text.blocks(path, reading))
     head = next(blocks, b"").decode()
     while not (layout := find_layout(head, reading)):
         if (more := next(blocks, None)) is None:
@@ -54,28 +57,29 @@ class _Parser:
 
     def parse(self, data: bytes, *, final: bool) -> Generator[pa.Table, None, bytes]:
         """Yield the whole records in the data, and return what is left of it."""
-        if end := self._regular_length(data):
-            tables = self._with_arrow(data[:end])
-            if tables is not None:
-                yield from tables
-                data = data[end:]
+        if (end := self._whole_records(data)) and (tables := self._with_arrow(data, end)):
+            yield from tables
+            data = data[end:]
         return (yield from self._by_record(data.decode(), final)) if data else b""
 
-    def _regular_length(self, data: bytes) -> int:
-        """How much of the data Arrow would read exactly as `Splitter` does."""
+    def _whole_records(self, data: bytes) -> int:
+        """How much of the data to offer to Arrow: up to the last line break that no quote leaves open."""
         quote, escape = self._splitter.quote.encode(), self._splitter.escape.encode()
-        if not self._fits_arrow or (escape and escape in data) or data.startswith(b"\xef\xbb\xbf"):
+        if not self._fits_arrow or (escape and escape in data) or data.startswith(codecs.BOM_UTF8):
             return 0
-        if not quote or quote not in data:
-            return len(data)
-        end, quotes = len(data), data.count(quote)
+        end, quotes = len(data), data.count(quote) if quote and quote in data else 0
         while quotes % 2:
             start = data.rfind(b"\n", 0, data.rfind(quote, 0, end)) + 1
             end, quotes = start, quotes - data.count(quote, start, end)
-        regular = pc.match_substring_regex(pa.scalar(data[:end], pa.binary()), self._regular)
-        return end if regular.as_py() else 0
+        return end
 
-    def _with_arrow(self, data: bytes) -> list[pa.Table] | None:
+    def _is_regular(self, data: pa.Buffer) -> bool:
+        """Whether Arrow, which forgives any quoting, reads this exactly as `Splitter` does."""
+        offsets = pa.array([0, data.size], pa.int32()).buffers()[1]
+        whole = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, data])
+        return bool(pc.match_substring_regex(whole, self._regular)[0].as_py())
+
+    def _with_arrow(self, data: bytes, end: int) -> list[pa.Table] | None:
         ragged: list[csv.InvalidRow] = []
 
         def note(row: csv.InvalidRow) -> str:
@@ -84,9 +88,11 @@ class _Parser:
 
         quote = self._splitter.quote
         table = None
-        with suppress(pa.ArrowInvalid):
+        records = pa.py_buffer(data).slice(0, end)
+        with ThreadPoolExecutor(1) as pool, suppress(pa.ArrowInvalid):
+            regular = pool.submit(self._is_regular, records) if quote and quote.encode() in data else None
             table = csv.read_csv(
-                pa.BufferReader(data),
+                pa.BufferReader(records),
                 # On one thread, Arrow knows the number of each row that it skips.
                 csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(data) + 1),
                 csv.ParseOptions(
@@ -103,7 +109,9 @@ class _Parser:
                     check_utf8=False,
                 ),
             )
-        if table is None or any(quote and f"\\{quote}" in row.text for row in ragged):
+        if table is None or (regular and not regular.result()):
+            return None
+        if any(quote and f"\\{quote}" in row.text for row in ragged):
             return None
         first, self._row = self._row, self._row + table.num_rows + len(ragged)
         if not ragged:

@@ -4,17 +4,20 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import pairwise
 
 from platform_data_assets.formats.reading import Reading
 from platform_data_assets.storage.schema import safe_column
 
 SAMPLE_ROWS = 100
 _MOST_TITLE_ROWS = 20
-_VALUE = re.compile(r"[-+]?\d[\d.,:/ T-]*|\S+@\S+")
+_VALUE = re.compile(r"[-+]?\d[\d.,:/ T-]*|[^\s@]+@\S+")
 
 Row = Sequence[str | None]
 
 
+@lru_cache(maxsize=1 << 14)
 def name_key(name: str) -> str:
     """What two spellings of one name share: `Employee ID` and `employee_id` have the same key."""
     return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFKC", name)).casefold() or name
@@ -58,6 +61,11 @@ def _is_names(row: Row) -> bool:
 
 
 def _past_titles(rows: Sequence[Row], used: list[int]) -> int:
+    gap = next((below for above, below in pairwise(used[:_MOST_TITLE_ROWS]) if below > above + 1), 0)
+    # In a narrow file a title can have as many cells as the header; its wording and the gap give it away.
+    titles = [rows[position] for position in used if position < gap]
+    if titles and _is_names(rows[gap]) and len(filled(rows[gap])) > 1 and all(map(_is_title, titles)):
+        used = used[len(titles) :]
     counts = Counter(len(filled(rows[position])) for position in used)
     usual = max(counts, key=lambda count: (counts[count], count))
     header = next(position for position in used if len(filled(rows[position])) >= usual)
@@ -73,6 +81,11 @@ def _past_titles(rows: Sequence[Row], used: list[int]) -> int:
     cells = filled(rows[header])
     plausible = not _VALUE.fullmatch(cells[0]) and len(set(cells)) > len(cells) // 2
     return header if plausible and (_is_names(rows[header]) or above[-1] < header - 1) else used[0]
+
+
+def _is_title(row: Row) -> bool:
+    prose = len(row) == 2 and (row[1] or "").startswith(" ") and " " in (row[1] or "").strip()
+    return len(filled(row)) == 1 or prose or _is_sentence(row)
 
 
 def _is_sentence(row: Row) -> bool:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from platform_data_assets.config.file_format import FormatOptions
 from platform_data_assets.errors import choices
 from platform_data_assets.formats import columnar, delimited, excel, fixed_width, json_file, xml_file
+from platform_data_assets.formats.ahead import ahead
 from platform_data_assets.formats.infer import as_kind, infer_kinds
 from platform_data_assets.formats.naming import map_columns
 from platform_data_assets.formats.reading import Reading
@@ -53,7 +54,7 @@ def parse(path: Path, reading: Reading) -> Iterator[pa.Table]:
 
 def stage_file(path: Path, reading: Reading, folder: Path) -> Staged:
     typed = (reading.options.format or format_of(reading.name)) in ("parquet", "orc", "json", "xml")
-    staged = stage(parse(path, reading), reading, folder, keep_empty_rows=typed)
+    staged = stage(ahead(parse(path, reading)), reading, folder, keep_empty_rows=typed)
     if reading.options.infer_schema:
         infer_kinds(staged)
     return staged

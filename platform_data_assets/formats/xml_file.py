@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 from xml.etree.ElementTree import Element, ParseError
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from defusedxml.ElementTree import DefusedXMLParser, iterparse
 
 from platform_data_assets.errors import choices
 from platform_data_assets.formats import objects, text
-from platform_data_assets.formats.reading import MAX_DEPTH, Reading
+from platform_data_assets.formats.reading import MAX_DEPTH, MAX_LINE_BYTES, Reading
 
 _SCHEMA_INSTANCE = "{http://www.w3.org/2001/XMLSchema-instance}"
 
@@ -25,11 +25,27 @@ def _local(tag: str) -> str:
     return tag.rpartition("}")[2].rpartition(":")[2]
 
 
+class _Metered:
+    """Stops a value of endless length before the parser has gathered it."""
+
+    def __init__(self, file: BinaryIO, reading: Reading) -> None:
+        self._file, self._reading, self.since_tag = file, reading, 0
+
+    def read(self, size: int = -1) -> bytes:
+        if self.since_tag > MAX_LINE_BYTES:
+            raise self._reading.broken(f"a value is longer than the limit of {MAX_LINE_BYTES >> 20} MiB.")
+        self.since_tag += size
+        return self._file.read(size)
+
+
 def _events(path: Path, reading: Reading) -> Iterator[tuple[str, Element]]:
     parser = DefusedXMLParser(encoding=reading.options.charset)
     try:
         with text.open_bytes(path, reading) as file:
-            yield from iterparse(file, ("start", "end"), parser if reading.options.charset else None)
+            metered = _Metered(file, reading)
+            for event in iterparse(metered, ("start", "end"), parser if reading.options.charset else None):
+                metered.since_tag = 0
+                yield event
     except DefusedXmlException:
         raise reading.broken(
             "it declares XML entities, which are never expanded. Remove its DOCTYPE."
@@ -57,6 +73,13 @@ def _records(path: Path, reading: Reading) -> Iterator[dict[str, Any]]:
         parents.pop()
         if element is row:
             value = _value(element)
+            inner = (
+                [key for key, item in value.items() if isinstance(item, list)]
+                if isinstance(value, dict)
+                else []
+            )
+            if inner and not row_tag and not rows and len(value) == 1:
+                raise reading.unsettled(f"its rows could be <{tag}> or <{inner[0]}>. Set `row_tag`.")
             yield value if isinstance(value, dict) else {tag: value} if value else {}
             row, rows = None, rows + 1
         if row is None and parents:

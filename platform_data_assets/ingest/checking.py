@@ -1,7 +1,7 @@
 """Runs the rules over a staged source, and writes the rows that pass and the rejects to Parquet files."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 from platform_data_assets.config.endpoints import Endpoints
 from platform_data_assets.config.ingestion import IngestionJob
 from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.formats.ahead import ahead
 from platform_data_assets.formats.staged import Staged
 from platform_data_assets.ingest import loads
 from platform_data_assets.ingest.expressions import Binder
@@ -70,9 +71,9 @@ class Checker:
 
     def _run(
         self, query: str, staged: Staged, columns: Sequence[str] | None = None
-    ) -> duckdb.DuckDBPyConnection:
+    ) -> duckdb.DuckDBPyRelation:
         self._connection.register("source", staged.reader(columns))
-        return self._connection.execute(query)
+        return self._connection.sql(query)
 
     def _check(self, load: Load, staged: Staged, constants: Mapping[str, str]) -> None:
         def ask(query: str, columns: Sequence[str]) -> tuple[Any, ...]:
@@ -84,7 +85,8 @@ class Checker:
         load.schema = {field.name: shared_kind(query.types[field.name]) for field in fields if field.loaded}
         repeats = 0
         if keys := query.repeated_keys():
-            repeats = self._run(f"CREATE OR REPLACE TABLE repeated AS {keys}", staged).fetchall()[0][0]
+            self._run(f"CREATE OR REPLACE TABLE repeated AS {keys[0]}", staged, keys[1])
+            repeats = self._connection.execute("SELECT count(*) FROM repeated").fetchall()[0][0]
         result = self._run(query.outcomes(list(load.schema), "repeated" if repeats else None), staged)
         stored = {name: stored_kind(kind) for name, kind in load.schema.items()}
         # Only a merge needs the rows' order, to let the last one of a key win.
@@ -94,7 +96,7 @@ class Checker:
         with ExitStack() as files:
             rejects = _Rejects(files, load, constants, self._scratch.file(".parquet"))
             rows = None
-            for batch in result.to_arrow_reader(ROW_GROUP_ROWS):
+            for batch in files.enter_context(closing(ahead(result.to_arrow_reader(ROW_GROUP_ROWS)))):
                 *values, lines, fates, details = batch.columns
                 passed = pa.table([*values, lines][: len(schema)], names=schema.names)
                 if pc.max(fates).as_py() != LOAD:

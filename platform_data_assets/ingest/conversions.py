@@ -26,8 +26,20 @@ _JAVA_FIELDS = {
     **dict.fromkeys(["yy", "YY"], "%y"),
     **dict.fromkeys(["dd", "d", "DD", "D"], "%d"),
     **dict.fromkeys(["XXX", "X", "Z"], "%z"),
-    "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "HH": "%H", "H": "%H", "hh": "%I", "h": "%I",
-    "mm": "%M", "ss": "%S", "SS": "%S", "SSS": "%g", "SSSSSS": "%f", "a": "%p",
+    "MMMM": "%B",
+    "MMM": "%b",
+    "MM": "%m",
+    "M": "%m",
+    "HH": "%H",
+    "H": "%H",
+    "hh": "%I",
+    "h": "%I",
+    "mm": "%M",
+    "ss": "%S",
+    "SS": "%S",
+    "SSS": "%g",
+    "SSSSSS": "%f",
+    "a": "%p",
 }
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
+from platform_data_assets.config.endpoints import STORE
 from platform_data_assets.config.ingestion import IngestionJob
 from platform_data_assets.config.ingestion_schema import Column, DataType
 from platform_data_assets.errors import choices
@@ -60,12 +61,7 @@ def plan_fields(
 ) -> list[Field]:
     origins = _origins(job, staged)
     available = [*origins, *(name for name in constants if not find_name(name, origins))]
-    # Exact names are matched first, so that `first_name` cannot take the place of `First Name`.
-    names: dict[str, str] = {name: name for name in available if name in job.columns}
-    for wanted in [*job.columns, *(target or ())]:
-        if not find_name(wanted, names.values()) or (wanted in job.columns and wanted not in names.values()):
-            if found := find_name(wanted, (name for name in available if name not in names)):
-                names[found] = wanted
+    names = _spellings(available, [*job.columns, *(n for n in target or () if not find_name(n, job.columns))])
     sources: dict[str, Origin | None] = {names.get(name, name): origins.get(name) for name in available}
     for name in job.columns:
         if name not in sources:
@@ -73,6 +69,15 @@ def plan_fields(
             sources[name] = nested if nested and nested.steps else None
     _check_missing(job, staged, sources, constants, list(origins))
     return [_field(job, staged, target, constants, name, origin) for name, origin in sources.items()]
+
+
+def _spellings(available: list[str], wanted: list[str]) -> dict[str, str]:
+    """The job's or the target's name for the source's columns. Exact matches are made first."""
+    names = {name: name for name in available if name in wanted}
+    for name in wanted:
+        if name not in names and (found := find_name(name, (n for n in available if n not in names))):
+            names[found] = name
+    return names
 
 
 def _origins(job: IngestionJob, staged: Staged) -> dict[str, Origin]:
@@ -137,11 +142,11 @@ def _field(
     in_target = find_name(name, target or ())
     own = None if rules.transform_sql else data_type(types.TEXT if job.strategy == "schema" else natural)
     theirs = data_type(target[in_target]) if target and in_target else None
-    # Text has to become the target's type anyway, and a bad value is better a reject than a failed load.
-    widens = (
-        job.target.properties.merge_schema and natural != types.TEXT and not job.strategy.startswith("target")
-    )
-    kind_wanted = rules.data_type or (own if widens or theirs is None else theirs)
+    # A value has to become the target's type anyway, and a bad one is better a reject than a failed load.
+    grows = job.target.properties.merge_schema or job.target.endpoint == STORE
+    widens = grows and theirs and types.widen(natural, shared_kind(theirs)) != types.TEXT
+    keeps_own = theirs is None or (widens and own and not job.strategy.startswith("target"))
+    kind_wanted = rules.data_type or (own if keeps_own else theirs)
     if job.strategy == "schema":
         loaded = name in job.columns or bool(constant)
     else:

@@ -14,7 +14,7 @@ from platform_data_assets.storage.backend import NotFound
 
 
 def load_files(run: JobRun) -> None:
-    inbox, before = Inbox(run.store, run.job, run.endpoints), run.sink.state()
+    inbox, before = Inbox(run.store, run.job, run.endpoints, run.sink.scope), run.sink.state()
     arrivals = inbox.arrivals()
     if not run.preview:
         inbox.remember_hashes()
@@ -37,9 +37,11 @@ def load_files(run: JobRun) -> None:
             loads.append(_check(run, inbox, arrival))
             advance(1)
     good = {load.id: [load.name, PARTIAL if load.invalid else CLEAN] for load in loads if not load.failure}
-    after = State(loads=good if run.sink.replaces else before.loads | good, version=run.version)
+    after = State(loads=good if run.sink.overwrites else before.loads | good, version=run.version)
     unchanged = not run.full and (after.loads, after.version) == (before.loads, before.version)
     stands = run.finish(loads, before, None if unchanged else after)
+    if stands and not (run.sink.overwrites or run.sink.merges):
+        _warn_of_changed_files(run, before, [name for name, _ in good.values()])
     for arrival, load in zip(due, loads, strict=True):
         if run.preview or load.stays:
             continue
@@ -49,10 +51,23 @@ def load_files(run: JobRun) -> None:
             inbox.put_away(arrival, good[load.id][1])
 
 
+def _warn_of_changed_files(run: JobRun, before: State, names: Sequence[str]) -> None:
+    job = run.job
+    if (
+        job.source.properties.processed_file_path is None
+        and not job.target.properties.truncate_partition_columns
+    ):
+        for name in sorted({name for name, _ in before.loads.values()}.intersection(names)):
+            run.report.warn(
+                f"{name} has changed since it was loaded, so all its rows were appended again. For a file "
+                "that is edited in place, use `operation: overwrite` or `merge`."
+            )
+
+
 def _due(run: JobRun, arrivals: Sequence[Arrival], state: State) -> Sequence[Arrival]:
     """The new files; or all of them, where a load replaces what was there and anything has changed."""
     changed = {arrival.id for arrival in arrivals} != state.loads.keys() or state.version != run.version
-    if run.full or (run.sink.replaces and changed):
+    if run.full or (run.sink.overwrites and changed):
         return arrivals
     return [arrival for arrival in arrivals if arrival.id not in state.loads]
 

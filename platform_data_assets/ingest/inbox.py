@@ -26,8 +26,8 @@ class Arrival:
 
 
 class Inbox:
-    def __init__(self, store: Store, job: IngestionJob, endpoints: Endpoints) -> None:
-        self._job, self._given = job, job.source.properties
+    def __init__(self, store: Store, job: IngestionJob, endpoints: Endpoints, scope: str) -> None:
+        self._job, self._given, self._scope = job, job.source.properties, scope
         self.folder = open_folder(store, endpoints, job.source.endpoint)
         self._hashes = store.document(f"state/ingest/{job.name}/hashes.json")
         self._known: dict[str, list[object]] = {}
@@ -56,9 +56,7 @@ class Inbox:
                     raise disk_error(error, place) from None
             if settled:
                 self._known[place] = [*stamp, sha256]
-            found.append(
-                Arrival(key, stamp, sha256, fingerprint(self._job.name, self._job.target_name, key, sha256))
-            )
+            found.append(Arrival(key, stamp, sha256, fingerprint(self._scope, key, sha256)))
         return found
 
     def remember_hashes(self) -> None:
@@ -94,7 +92,7 @@ class Inbox:
         """Move a file that is done with, and say where to. One that was replaced meanwhile stays."""
         if self._archive is None or not self.is_unchanged(arrival):
             return None
-        # The control file goes first: a data file that a kill leaves behind is found again, and it would not be.
+        # The control file goes first: after a kill, only a data file that was left behind is found again.
         for key in filter(None, [self.control_key(arrival), arrival.key]):
             name = key.rpartition("/")[2]
             stem = PurePosixPath(name.removesuffix(".gz")).stem

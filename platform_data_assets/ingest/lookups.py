@@ -10,14 +10,13 @@ from platform_data_assets.config.sql_text import EndpointTable, column_names, pi
 from platform_data_assets.errors import PlatformDataError, choices
 from platform_data_assets.formats.reading import Reading
 from platform_data_assets.formats.staged import stage
-from platform_data_assets.ingest import database_rows, databases
 from platform_data_assets.ingest.conversions import MACHINE, convert
 from platform_data_assets.ingest.fields import data_type
 from platform_data_assets.storage import schema as types
 from platform_data_assets.storage import sql
 from platform_data_assets.storage.store import Store
 from platform_data_assets.storage.view import DamagedParts
-from platform_data_assets.targets.names import TableName, quote
+from platform_data_assets.targets.names import quote
 
 
 class Lookups:
@@ -56,6 +55,8 @@ class Lookups:
             raise
 
     def _from_database(self, table: EndpointTable, name: str) -> None:
+        from platform_data_assets.ingest import database_rows, databases
+
         known = [each for each in self._endpoints.names if self._endpoints.kind(each) in ("database", STORE)]
         if table.endpoint not in known:
             raise self._job.refuse(
@@ -70,7 +71,7 @@ class Lookups:
             found = databases.find_table(database, self._endpoints, table.endpoint, quote(*table.names))
             declared = database.declared_columns(found) or {}
             columns = ", ".join(map(quote, self._mentioned(list(declared)))) or "*"
-            query = f"SELECT {columns} FROM {database.sql_name(TableName(*found))}"
+            query = f"SELECT {columns} FROM {database.sql_name(found)}"
             staged = stage(
                 database_rows.tables(database, query, reading, declared),
                 reading,

@@ -23,7 +23,7 @@ def load_read(run: JobRun, staged: Staged, before: State, after: State) -> bool:
         return True
     if not given.watermark and not given.post_sql:
         # With nothing else to tell a repeated run from a new delivery, the rows themselves do.
-        appends = not run.sink.replaces and not run.sink.merges
+        appends = not run.sink.overwrites and not run.sink.merges
         shape = "" if appends else run.version
         after = replace(after, version=fingerprint(shape, *map(file_digest, staged.segments)))
         if after.version == before.version and not run.full and (appends or run.job.target.endpoint == STORE):

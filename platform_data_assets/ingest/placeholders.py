@@ -13,7 +13,6 @@ from platform_data_assets.config.ingestion import IngestionJob
 from platform_data_assets.config.sql_text import pieces
 from platform_data_assets.config.yaml_file import Location
 from platform_data_assets.errors import choices
-from platform_data_assets.ingest.databases import database_name, has_backslash_escapes
 
 ENV_PREFIX = "PLATFORM_DATA_PARAM_"
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
@@ -81,6 +80,8 @@ class _Filler:
         if location[0] == "schema" and location[-1] in _RULES:
             return fill_sql(text, self._value, keep="endpoint.")
         if location[-1] in _STATEMENTS and location[-2] in ("properties", "watermark"):
+            from platform_data_assets.ingest.databases import has_backslash_escapes
+
             name = self.fill(getattr(self._job, str(location[0])).endpoint, (location[0], "endpoint"))
             return fill_sql(text, self._value, backslashes=has_backslash_escapes(self._endpoints, name))
         in_url = tuple(location) == ("source", "properties", "path")
@@ -91,6 +92,8 @@ class _Filler:
             databases = [n for n, e in self._endpoints.endpoints.items() if isinstance(e, DatabaseEndpoint)]
             if (endpoint := name.removeprefix("endpoint.")) not in databases:
                 raise Unfillable(f"${{{name}}} names no database endpoint. {choices(endpoint, databases)}")
+            from platform_data_assets.ingest.databases import database_name
+
             return database_name(self._endpoints, endpoint)
         variable = ENV_PREFIX + re.sub(r"\W", "_", name).upper()
         environment = {name: os.environ[variable]} if variable in os.environ else {}

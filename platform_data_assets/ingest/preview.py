@@ -21,7 +21,13 @@ def mapping(load: Load, names: Mapping[str, str]) -> Iterator[tuple[str, ...]]:
 
 
 def _rules(field: Field) -> list[str]:
-    given = field.rules.model_fields_set - {"name", "description", "data_type", "checked", "nullable"}
+    given = {key for key, value in field.rules if value not in (None, (), False)} - {
+        "name",
+        "description",
+        "data_type",
+        "checked",
+        "nullable",
+    }
     return [
         *sorted(given),
         *["not null"] * (not field.rules.nullable),

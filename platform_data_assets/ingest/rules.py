@@ -1,7 +1,7 @@
 """Builds the one query that filters, transforms, converts and checks the rows of a source."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from platform_data_assets.config.ingestion import IngestionJob
@@ -11,6 +11,7 @@ from platform_data_assets.formats.header import find_name
 from platform_data_assets.ingest.conversions import TEXT, TIMESTAMP, Spelling, convert, fits, trimmed
 from platform_data_assets.ingest.expressions import OWN, Binder, Bound
 from platform_data_assets.ingest.fields import Field, data_type
+from platform_data_assets.ingest.steps import Steps
 from platform_data_assets.ingest.survey import Survey
 from platform_data_assets.storage.schema import LINE
 from platform_data_assets.storage.sql import identifier, literal
@@ -44,37 +45,19 @@ class RuleQuery:
     def __init__(self, job: IngestionJob, fields: Sequence[Field], binder: Binder, survey: Survey) -> None:
         self._job, self._binder, self._survey = job, binder, survey
         self._strict = job.rules.strict_schema_check
-        self._steps: list[tuple[dict[str, str], dict[str, str]]] = []
-        self._depth: dict[str, int] = {}
+        self._steps = Steps()
         self._faults: list[_Fault] = []
-        self._read = {f.name: _Value(self._add(f.source), f.held, f) for f in fields}
-        self._kept = self._filter() if job.rules.filter_sql else "true"
+        self._read = {
+            f.name: _Value(self._steps.add(f.source, origin=f.origin and f.origin.column), f.held, f)
+            for f in fields
+        }
+        self._kept = self._filter() if job.rules.filter_sql else self._steps.add("true")
         self._values = {field.name: self._typed(field) for field in fields}
         self.types = {name: self._values[name][1] for name in self._values}
         for field in fields:
             if field.rules.checked:
                 self._check(field)
         self._keys = [field for field in fields if field.rules.primary_key and field.rules.checked]
-
-    def _add(self, sql: str, needs: Sequence[str] = (), names: Mapping[str, str] | None = None) -> str:
-        """A new column, in the first step that has its inputs and agrees on what the user's names mean."""
-        names = names or {}
-        if not names and (
-            same := next((n for s in self._steps for n, text in s[1].items() if text == sql), None)
-        ):
-            return same
-        depth = max((self._depth[each] + 1 for each in [*needs, *names.values()]), default=0)
-        while depth < len(self._steps) and any(
-            self._steps[depth][0].get(n, v) != v for n, v in names.items()
-        ):
-            depth += 1
-        if depth == len(self._steps):
-            self._steps.append(({}, {}))
-        column = f"__c{len(self._depth)}"
-        self._depth[column] = depth
-        self._steps[depth][0].update(names)
-        self._steps[depth][1][column] = sql
-        return column
 
     def _fault(self, field: Field, rule: Rule, test: str, reason: str) -> None:
         discards = field.rules.discards(rule, self._job.rules.discard)
@@ -93,7 +76,7 @@ class RuleQuery:
         sql = convert(value.sql, value.held, kind, self._spelling(value, kind), strict=strict)
         if sql == value.sql:
             return sql, "false"
-        column = self._add(sql, [value.sql])
+        column = self._steps.add(sql, [value.sql])
         return column, f"CASE WHEN {column} IS NULL THEN {trimmed(f'{value.sql}::VARCHAR')} <> '' END"
 
     def _evaluate(self, bound: Bound, values: Mapping[str, _Value]) -> tuple[str, str]:
@@ -103,9 +86,9 @@ class RuleQuery:
         }
         names = {name: sql for name, (sql, _) in inputs.items()}
         own = [names.pop(OWN)] if OWN in names else []
-        column = self._add(replace_in_code(bound.sql, re.compile(OWN), lambda _: own[0]), own, names)
+        column = self._steps.add(replace_in_code(bound.sql, re.compile(OWN), lambda _: own[0]), own, names)
         failed = " OR ".join([f"{column} IS NULL", *(test for _, test in inputs.values() if test != "false")])
-        return self._add(f"{column}.v", [column]), f"({failed})"
+        return self._steps.add(f"{column}.v", [column]), f"({failed})"
 
     def _source_readings(
         self, prefer: Callable[[DataType], DataType] = lambda kind: kind
@@ -130,7 +113,7 @@ class RuleQuery:
         self._faults.append(
             _Fault(unjudged, "filter_sql cannot use the row's values", self._job.rules.discard)
         )
-        return f"coalesce({verdict}, {unjudged})"
+        return self._steps.add(f"coalesce({verdict}, {unjudged})", [verdict, *re.findall(r"__c\d+", failed)])
 
     def _typed(self, field: Field) -> tuple[_Value, DataType]:
         value = self._read[field.name]
@@ -145,14 +128,14 @@ class RuleQuery:
             if checked:
                 self._fault(field, "data_type", failed, "transform_sql cannot use the row's values")
             nested = bound.type.endswith("]") or bound.type.startswith(("STRUCT", "MAP"))
-            result = self._add(f"to_json({result})::VARCHAR", [result]) if nested else result
+            result = self._steps.add(f"to_json({result})::VARCHAR", [result]) if nested else result
             value = _Value(result, "VARCHAR" if nested else bound.type, field, as_read=False)
         kind = field.type or data_type(value.held.replace("HUGEINT", "BIGINT")) or TEXT
         typed, failed = self._as(value, kind, strict=self._strict and checked)
         if checked and kind.base == "VARCHAR" and kind.size:
             failed = f"length({typed}) > {kind.size}"
             self._fault(field, "data_type", failed, f"longer than {kind.size} characters (data_type)")
-            typed = self._add(f"CASE WHEN NOT {failed} THEN {typed} END", [typed])
+            typed = self._steps.add(f"CASE WHEN NOT {failed} THEN {typed} END", [typed])
         elif checked and failed != "false":
             self._fault(field, "data_type", failed, f"not a valid {kind} (data_type)")
             self._hint(field, value, kind, failed)
@@ -204,58 +187,46 @@ class RuleQuery:
             reason += f": {' '.join(sql.split())}" if rule == "validate_sql" else ""
             self._fault(field, rule, f"coalesce(NOT {verdict}, {failed})", reason)
 
-    def _rows(self) -> str:
-        sql, earlier = "source", [identifier(LINE)]
-        for names, columns in self._steps:
-            if names:
-                named = (f"{value} AS {identifier(name)}" for name, value in names.items())
-                sql = f"(SELECT {', '.join([*earlier, *named])} FROM {sql})" if sql != "source" else sql
-            added = (f"{text} AS {column}" for column, text in columns.items())
-            sql = f"(SELECT {', '.join([*earlier, *added])}\nFROM {sql})"
-            earlier += columns
-        return sql
-
     def _key(self) -> list[str]:
         return [self._values[field.name][0].sql for field in self._keys]
 
-    def repeated_keys(self) -> str | None:
-        """A query for the keys that occur more than once."""
-        if not self._keys:
+    def repeated_keys(self) -> tuple[str, list[str]] | None:
+        """A query for the keys that occur more than once, and the source's columns that it reads."""
+        if not (key := self._key()):
             return None
-        whole = " AND ".join(f"{column} IS NOT NULL" for column in self._key())
-        key = ", ".join(f"{column} AS k{number}" for number, column in enumerate(self._key()))
-        return f"SELECT {key} FROM {self._rows()} WHERE {self._kept} AND {whole} GROUP BY ALL HAVING count(*) > 1"
+        rows, columns = self._steps.query([*key, self._kept])
+        whole = " AND ".join([self._kept, *(f"{column} IS NOT NULL" for column in key)])
+        return f"SELECT {', '.join(key)} FROM {rows} WHERE {whole} GROUP BY ALL HAVING count(*) > 1", columns
 
-    def outcomes(self, loaded: Sequence[str], repeated: str | None) -> str:
-        """The loaded columns, then each row's number, its fate, and for an invalid one its reasons and raw values."""
-        faults, rows = list(self._faults), self._rows()
-        if repeated:
-            same = " AND ".join(f"{column} = k{number}" for number, column in enumerate(self._key()))
-            rows = f"{rows} LEFT JOIN {repeated} ON {same}"
+    def _key_faults(self) -> Iterator[_Fault]:
+        if self._keys:
             discards = any(f.rules.discards("primary_key", self._job.rules.discard) for f in self._keys)
             names = " + ".join(field.name for field in self._keys)
-            faults.append(_Fault("k0 IS NOT NULL", f"{names}: duplicate key (primary_key)", discards))
+            yield _Fault("__repeated", f"{names}: duplicate key (primary_key)", discards)
         if self._job.target.properties.operation == "merge":
             for name in filter(None, (find_name(key, self._values) for key in self._job.merge_keys)):
-                unexplained = self._read[name].field not in self._keys
-                faults.append(
-                    _Fault(
-                        f"{self._values[name][0].sql} IS NULL",
-                        f"{name}: is null (merge key)" * unexplained,
-                        True,
-                    )
-                )
+                explained = self._read[name].field in self._keys
+                reason = "" if explained else f"{name}: is null (merge key)"
+                yield _Fault(f"{self._values[name][0].sql} IS NULL", reason, True)
+
+    def outcomes(self, loaded: Sequence[str], repeated: str | None) -> str:
+        """The loaded columns; each row's number; its fate; and if it is invalid, its reasons and raw values."""
+        faults = [*self._faults, *self._key_faults()]
+        # IN, not a join, which DuckDB might answer by holding the whole source in memory.
+        twice = f"({', '.join(self._key())}) IN (FROM {repeated})" if repeated else "false"
         invalid = " OR ".join(f"({fault.test})" for fault in faults) or "false"
         withheld = " OR ".join(f"({fault.test})" for fault in faults if fault.discards) or "false"
         reasons = "".join(f", CASE WHEN {f.test} THEN {literal(f.reason)} END" for f in faults if f.reason)
         raw = ", ".join(f"{value.sql}::VARCHAR" for value in self._read.values())
-        return (
-            f"SELECT {''.join(f'{self._values[name][0].sql}, ' for name in loaded)}{identifier(LINE)}, "
-            f"CASE WHEN NOT __kept THEN {FILTER} WHEN NOT __invalid THEN {LOAD} WHEN {withheld} THEN {WITHHOLD} "
-            f"ELSE {LOAD} END::TINYINT, "
-            f"CASE WHEN __kept AND __invalid THEN [concat_ws(', ', NULL{reasons}), {raw}] END "
-            f"FROM (SELECT *, {self._kept} AS __kept, CASE WHEN {invalid} THEN true ELSE false END AS __invalid FROM {rows})"
-        )
+        return f"""
+            SELECT {"".join(f"{self._values[name][0].sql}, " for name in loaded)} {identifier(LINE)},
+                CASE WHEN NOT {self._kept} THEN {FILTER} WHEN NOT __invalid THEN {LOAD}
+                     WHEN {withheld} THEN {WITHHOLD} ELSE {LOAD} END::TINYINT,
+                CASE WHEN __invalid THEN [concat_ws(', ', NULL{reasons}), {raw}] END
+            FROM (
+                SELECT *, CASE WHEN {self._kept} AND ({invalid}) THEN true ELSE false END AS __invalid
+                FROM (SELECT *, {twice} AS __repeated FROM {self._steps.query()[0]})
+            )"""
 
 
 def _readings(*first: DataType) -> list[DataType]:

@@ -68,7 +68,6 @@ def _sink(dataset: Dataset, job: IngestionJob, endpoints: Endpoints, report: Rep
 
 
 def _load(run: JobRun) -> None:
-    # Imported here because SQLAlchemy and httpx would double the start-up time of a job that reads files.
     match run.endpoints.kind(run.job.source.endpoint):
         case "database":
             from platform_data_assets.ingest.database_source import load_database
@@ -85,15 +84,13 @@ def _load(run: JobRun) -> None:
 def pending_files(
     store: Store, job: IngestionJob, endpoints: Endpoints, params: Mapping[str, str] | None = None
 ) -> list[str]:
-    """`<path>@<version>` for each file that is not loaded yet. One that awaits its control file is left out."""
+    """`<path>@<version>` for each file that is not loaded yet, unless it awaits its control file."""
     if not job.reads_files:
         return []
     filled = fill_job(job, endpoints, params or {})
     with store.session():
-        state = _sink(
-            job_dataset(store, job, filled), filled, endpoints, Report(job.asset_key), False
-        ).state()
-        inbox = Inbox(store, filled, endpoints)
+        sink = _sink(job_dataset(store, job, filled), filled, endpoints, Report(job.asset_key), False)
+        inbox, state = Inbox(store, filled, endpoints, sink.scope), sink.state()
         new = [arrival for arrival in inbox.arrivals() if arrival.id not in state.loads]
         inbox.remember_hashes()
         if not filled.source.properties.control_file:

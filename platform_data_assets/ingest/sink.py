@@ -33,10 +33,9 @@ class Sink(ABC):
         given = job.target.properties
         self.merges = given.operation == "merge"
         self.overwrites = given.operation == "overwrite" or (full and not self.merges)
-        self.replaces = self.overwrites or bool(given.truncate_partition_columns)
         watermark = job.source.properties.watermark
         # An appended file loads once, whatever the partition values of a later run.
-        shared = job.reads_files and given.operation == "append" and not given.truncate_partition_columns
+        shared = job.reads_files and given.operation == "append"
         partition = {} if shared else job.target.partition_columns | given.truncate_partition_columns
         self.scope = fingerprint(job.name, job.target_name, partition, watermark and watermark.partition)
 

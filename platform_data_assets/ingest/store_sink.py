@@ -56,7 +56,7 @@ class StoreSink(Sink):
         lost = [name for name in doubtful if not _is_intact(view, name)]
         meta = dict(view.meta)
         rows_lost = [name for name in lost if not name.startswith(REJECTS)]
-        if rows_lost and (self.merges or self.replaces):
+        if rows_lost and (self.merges or self.overwrites):
             meta = {scope: asdict(State(commits=state["commits"])) for scope, state in meta.items()}
         elif rows_lost and not self.job.reads_files:
             raise PlatformDataError(
