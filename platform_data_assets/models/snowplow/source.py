@@ -141,8 +141,8 @@ class SnowplowSource(Source):
     def feed_users(self, batch: "Batch") -> list[str]:
         """An index of every day on which a user has had a session says which days to read and to rewrite."""
         workspace, index = batch.workspace, batch.table(_USER_DAYS)
-        pairs = "SELECT DISTINCT key_of(domain_userid) AS user_key, start_tstamp::DATE AS day FROM sessions_this_run"
-        workspace.create("new_user_days", pairs)
+        pairs = "key_of(domain_userid) AS user_key, start_tstamp::DATE AS day"
+        workspace.create("new_user_days", f"SELECT DISTINCT {pairs} FROM sessions_this_run")
         months = workspace.values("SELECT DISTINCT left(day::TEXT, 7) FROM new_user_days")
         known = batch.among("new_user_days", _USER_DAYS_LAYOUT.key)
         workspace.upsert(_USER_DAYS, "new_user_days", index, _USER_DAYS_LAYOUT, known, months)

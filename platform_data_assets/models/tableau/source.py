@@ -128,7 +128,9 @@ class TableauSource(Source):
         """Users are summed from a row for each user and day, which is far less to read than every session."""
         workspace, table = batch.workspace, batch.table(_USER_DAYS)
         workspace.create("new_user_days", steps.read("tableau/users/user_days"))
-        days = "SELECT start_tstamp::DATE FROM new_user_days UNION SELECT start_tstamp::DATE FROM sessions_replaced"
+        days = " UNION ".join(
+            f"SELECT start_tstamp::DATE FROM {t}" for t in ("new_user_days", "sessions_replaced")
+        )
         months = sorted({day.isoformat()[:7] for day in workspace.values(days)})
         layout = Layout((*_USER, "start_tstamp"), "start_tstamp", "month")
         workspace.upsert(

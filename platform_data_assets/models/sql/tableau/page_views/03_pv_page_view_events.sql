@@ -1,10 +1,5 @@
 -- Opening a view is a page view. Its id comes from what happened, and not from when the log arrived.
 -- Its first requests supply the names and the session id that an opening lacks.
-WITH engagement AS (
-    SELECT pv_engagement.*,
-        row_number() OVER (PARTITION BY user_view_key, event_time ORDER BY position) AS twin
-    FROM pv_engagement JOIN events_staged USING (event_id)
-)
 SELECT
     opening.event_id,
     md5(concat_ws('|', opening.site_luid, opening.user_luid, opening.view_luid, epoch_us(opening.event_time), twin))
@@ -24,7 +19,9 @@ SELECT
     requests,
     identified.log_session_id,
     identified.event_time AS log_session_time
-FROM engagement
-JOIN events_staged AS opening USING (event_id)
-LEFT JOIN events_staged AS request ON request.event_id = first_request_id
-LEFT JOIN events_staged AS identified ON identified.event_id = first_with_session_id
+FROM pv_engagement
+JOIN (FROM events_staged WHERE is_opening) AS opening USING (event_id)
+LEFT JOIN (FROM events_staged WHERE event_id IN (SELECT first_request_id FROM pv_engagement)) AS request
+    ON request.event_id = first_request_id
+LEFT JOIN (FROM events_staged WHERE event_id IN (SELECT first_with_session_id FROM pv_engagement)) AS identified
+    ON identified.event_id = first_with_session_id
