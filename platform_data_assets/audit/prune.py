@@ -8,7 +8,6 @@ from functools import cache, partial
 from urllib.parse import quote
 
 from platform_data_assets.audit.recount import raw_lines, stored_lines
-from platform_data_assets.audit.tables import Books
 from platform_data_assets.config.project import Project
 from platform_data_assets.config.transformer import TransformerMapping
 from platform_data_assets.hours import hour_name, now
@@ -22,6 +21,7 @@ from platform_data_assets.storage.raw_paths import Kind
 from platform_data_assets.storage.store import Store
 from platform_data_assets.storage.view import DamagedParts, DatasetView
 from platform_data_assets.transform.patterns import input_for
+from platform_data_assets.transform.pipeline import Pipeline
 from platform_data_assets.transform.snapshot_files import Snapshot, snapshots_of
 
 
@@ -46,7 +46,9 @@ def prune(store: Store, project: Project, days: float | None, *, dry_run: bool =
 class _Pruner:
     def __init__(self, store: Store, project: Project, report: Report, dry_run: bool) -> None:
         self._store, self._report, self._dry_run = store, report, dry_run
-        self._books = Books(store, project)
+        versions = Ledger(store, "activity_log").versions
+        pipelines = (Pipeline(store, each) for each in project.transformers if each.kind == "logs")
+        self._stale_hours = {each: each.stale_hours(versions, None) for each in pipelines}
         self._mappings = [each for each in project.transformers if each.kind in ("snapshots", "history")]
         self._intact = cache(self._read_if_intact)
 
@@ -86,9 +88,9 @@ class _Pruner:
     def _spare_logs(self, ledger: Ledger, hour: str, entries: dict[str, Entry]) -> Iterator[str]:
         """Those of which every pipeline that takes them has every line, counted afresh."""
         held: dict[str, list[int | None]] = {path: [] for path in entries}
-        for pipeline in self._books.pipelines:
+        for pipeline, stale in self._stale_hours.items():
             stored: Counter[str] | None = None
-            if hour not in self._books.untransformed[pipeline.dataset.folder]:
+            if hour not in stale:
                 with suppress(DamagedParts):
                     stored = stored_lines(pipeline.view, hour)
             for path, counts in held.items():
@@ -99,7 +101,7 @@ class _Pruner:
             partial(raw_lines, self._store.backend), map(entries.__getitem__, paths)
         )
         for path, lines in zip(paths, counted, strict=True):
-            if not lines.unreadable and set(held[path]) == {lines.count}:
+            if not lines.unreadable and set(held[path]) == {lines.total}:
                 yield path
 
     def _spare_snapshots(self, ledger: Ledger, hour: str, entries: dict[str, Entry]) -> Iterator[str]:

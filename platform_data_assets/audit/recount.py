@@ -17,7 +17,7 @@ _LARGEST_IN_MEMORY = 16 << 20
 
 
 class Lines(NamedTuple):
-    count: int
+    total: int
     unreadable: int
     """Of those, the ones that no reject holds in full: too long, or in a broken gzip file."""
 

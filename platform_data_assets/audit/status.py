@@ -130,4 +130,4 @@ def _described(mapping: LoaderMapping, target: TargetState) -> LoadedFile:
         )
         for t in target.tables.values()
     )
-    return LoadedFile(Path(), mapping.load_name, tables, bool(target.keys))
+    return LoadedFile(Path(), mapping.load_name, tables, bool(target.keys), target.keys)

@@ -6,13 +6,13 @@ from functools import cached_property
 from platform_data_assets.config.loader import LoaderMapping, LoaderTable
 from platform_data_assets.config.loader_target import HyperTarget
 from platform_data_assets.config.project import Project
+from platform_data_assets.config.transformer import TransformerMapping
 from platform_data_assets.load.inputs import dataset_folders
 from platform_data_assets.load.places import Place
 from platform_data_assets.load.state import TableState, TargetState, read_state
 from platform_data_assets.storage.ledger import Ledger
 from platform_data_assets.storage.store import Store
 from platform_data_assets.storage.view import DatasetView
-from platform_data_assets.transform.pipeline import Pipeline
 
 
 @dataclass
@@ -57,14 +57,22 @@ class Books:
         return self.store.catalogue()
 
     @cached_property
-    def pipelines(self) -> list[Pipeline]:
-        return [Pipeline(self.store, each) for each in self.project.transformers if each.kind == "logs"]
+    def pipelines(self) -> list[tuple[TransformerMapping, DatasetView]]:
+        logs = (each for each in self.project.transformers if each.kind == "logs")
+        return [(each, self.store.dataset(each.dataset_folder()).read()) for each in logs]
 
     @cached_property
     def untransformed(self) -> dict[str, list[str]]:
-        """By each pipeline's folder, the hours whose rows do not match the raw files or the mapping."""
+        """By each pipeline's folder, the hours that were not built from the raw files as they are now."""
         versions = Ledger(self.store, "activity_log").versions
-        return {each.dataset.folder: sorted(each.stale_hours(versions, None)) for each in self.pipelines}
+        return {
+            view.paths.folder: [
+                hour
+                for hour, version in versions.items()
+                if hour not in view.summaries or not view.summaries[hour].fingerprint.endswith(version)
+            ]
+            for _, view in self.pipelines
+        }
 
     def hyper_place(self, mapping: LoaderMapping) -> Place | None:
         target = mapping.target

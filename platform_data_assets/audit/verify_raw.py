@@ -84,20 +84,20 @@ class RawCheck:
         self, hour: str, files: Mapping[str, RawFile], entries: dict[str, Entry]
     ) -> Iterator[Difference]:
         counted = self._store.backend.map(partial(raw_lines, self._store.backend), entries.values())
-        lines = {path: found.count for path, found in zip(entries, counted, strict=True)}
+        lines = {path: found.total for path, found in zip(entries, counted, strict=True)}
         self._report.counts["lines"] += sum(lines.values())
         gone = {path for path, file in files.items() if path not in entries and not file.pruned}
         lost: set[str] = set()
         altered: dict[str, str] = {}
-        for pipeline in self._books.pipelines:
-            folder, partition = pipeline.dataset.folder, pipeline.view.partition(hour)
+        for mapping, view in self._books.pipelines:
+            folder, partition = view.paths.folder, view.partition(hour)
             recorded = partition.meta.get("files", {}) if partition else {}
             try:
-                stored = stored_lines(pipeline.view, hour) if partition else Counter()
+                stored = stored_lines(view, hour) if partition else Counter()
             except DamagedParts:
                 continue  # Named by the check of the datasets.
-            rebuild = partial(pipeline.dataset.invalidate, [hour])
-            for path in (path for path in files if input_for(pipeline.mapping.inputs, path) is not None):
+            rebuild = partial(self._store.dataset(folder).invalidate, [hour])
+            for path in (path for path in files if input_for(mapping.inputs, path) is not None):
                 expected = lines.get(path, sum(recorded[path][1:]) if path in recorded else None)
                 if expected is None and path in gone:
                     lost.add(path)

@@ -28,7 +28,8 @@ def target_differences(books: Books, mapping: LoaderMapping, report: Report) -> 
     if not (state := books.target(mapping)):
         return
     place = books.hyper_place(mapping)
-    where, distrust = str(place or mapping.load_name), place and partial(_distrust, books.store, place)
+    where = str(place or mapping.load_name)
+    distrust = partial(_distrust, books.store, place) if place else None
     if place and checksum(place.backend.local_file(place.key)) != state.checksum:
         yield Difference(f"{where} is not the file that the last load wrote.", distrust)
     try:

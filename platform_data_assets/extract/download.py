@@ -51,7 +51,7 @@ class _Connection:
         proxy = network.proxy_for(url)
         self.pool = httpcore.ConnectionPool(
             ssl_context=network.tls_context(url),
-            proxy=proxy and httpcore.Proxy(str(proxy.url), auth=proxy.raw_auth),
+            proxy=httpcore.Proxy(str(proxy.url), auth=proxy.raw_auth) if proxy else None,
         )
 
     def get(self, target: str) -> httpcore.Response:

@@ -64,7 +64,7 @@ class Intake:
                 keys[path] = self._key(path)
             except StorageError as error:
                 batch.refused[path] = str(error)
-        present = self._raw.present(keys)
+        present = self._raw.present_at(keys)
         for path, key in keys.items():
             hour, entry = hour_of(raw_paths.parse(path).hour), present.get(path)
             known = hour.files.get(path)

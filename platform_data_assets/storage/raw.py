@@ -94,7 +94,10 @@ class RawFiles:
 
     def present(self, paths: Iterable[str]) -> dict[str, Entry]:
         """Those of the paths that are in the store."""
-        keys = {path: self.key(path) for path in paths}
+        return self.present_at({path: self.key(path) for path in paths})
+
+    def present_at(self, keys: dict[str, str]) -> dict[str, Entry]:
+        """The same, for a caller that already has each path's key."""
         backend = self.store.backend
         if isinstance(backend, LocalBackend):
             return self._present_on_disk(keys)

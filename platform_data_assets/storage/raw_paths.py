@@ -76,7 +76,7 @@ def in_layout(path: str, layout: Layout) -> str:
 def key_of(path: str, layout: Layout) -> str:
     """Where a file of Tableau's is stored. A path that would leave the store raises StorageError."""
     name = _UNSTORABLE.sub(lambda found: f"%{ord(found[0]):02X}", in_layout(path, layout))
-    if not name.isprintable() or any(len(step.encode()) > _LONGEST_NAME for step in name.split("/")):
+    if not name.isprintable() or max(map(len, name.encode().split(b"/"))) > _LONGEST_NAME:
         raise StorageError(f"The path {path!r} holds a name that no disk can store, and is refused.")
     return f"{ROOT}/{check_key(name)}"
 

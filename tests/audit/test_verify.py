@@ -66,7 +66,7 @@ def ruin_the_hyper_file(world):
 def test_each_difference_is_named_and_mended(world, harm):
     expected = harm(world)
     report, mended, remaining = verify(world.store, world.project(), repair=True)
-    assert any(expected in message for message in mended), mended
+    assert any(expected in message for message in mended), (mended, remaining)
     assert (remaining, report.errors, report.exit_status) == ([], [], 0)
     assert (events(world).rows, events(world).rejected) == (6, 1)
     assert all(world.raw(name).read_bytes() == file.content for name, file in world.files.items())

@@ -1,0 +1,98 @@
+"""Downloads over TLS, through a proxy and by redirect, against small servers on loopback."""
+
+import ipaddress
+import ssl
+import threading
+from contextlib import closing, contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from platform_data_assets.config.settings import Settings
+from platform_data_assets.extract import network
+from platform_data_assets.extract.download import Downloader
+from platform_data_assets.extract.etags import Etags
+from platform_data_assets.extract.failures import Patience
+from tests.extract.helpers import ago
+
+
+class Echo(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(307 if self.path == "/moved" else 200)
+        self.send_header("Location", "/here;a?b=c")
+        self.send_header("Content-Length", str(len(self.path)))
+        self.end_headers()
+        self.wfile.write(self.path.encode())
+
+
+@contextmanager
+def serving(context=None):
+    with HTTPServer(("127.0.0.1", 0), Echo) as server:
+        if context:
+            server.socket = context.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"{'https' if context else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def fetch(store, url):
+    with closing(Downloader(store.backend, Patience(Settings()), 10)) as downloader:
+        outcome = downloader.download("activity_log", url, "extract/file")
+    return store.backend.read("extract/file").decode() if isinstance(outcome, int) else outcome
+
+
+@pytest.fixture
+def certificate(tmp_path):
+    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
+    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, ago(1), ago(-3))
+    pem, path = serialization.Encoding.PEM, tmp_path / "server.pem"
+    path.write_bytes(
+        builder.add_extension(address, False).sign(key, hashes.SHA256()).public_bytes(pem)
+        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    )
+    return path
+
+
+def test_a_certificate_is_checked_against_the_bundle_that_the_environment_names(
+    store, certificate, monkeypatch
+):
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate)
+    with serving(context) as url:
+        refusal = fetch(store, f"{url}/a")
+        assert "SSL_CERT_FILE" in str(refusal)
+        assert not refusal.retry
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert fetch(store, f"{url}/a") == "/a"
+
+
+def test_a_download_goes_through_the_proxy(store, monkeypatch):
+    with serving() as proxy, serving() as url:
+        monkeypatch.setattr(network, "is_loopback", lambda host: False)
+        monkeypatch.setenv("http_proxy", proxy)
+        monkeypatch.setenv("no_proxy", "")
+        # Only a proxy is sent the whole address.
+        assert fetch(store, f"{url}/a") == f"{url}/a"
+
+
+def test_a_redirect_is_followed_and_an_address_is_sent_as_it_was_signed(store):
+    with serving() as url:
+        assert fetch(store, f"{url}/moved") == "/here;a?b=c"
+        assert fetch(store, f"{url}/a%3Db/é c?x=%2F+") == "/a%3Db/%C3%A9%20c?x=%2F+"
+
+
+def test_an_address_that_is_not_http_is_refused(store):
+    assert "not a web address" in str(fetch(store, "not-an-address"))
+
+
+def test_etags_that_only_look_like_md5_block_no_file_and_real_ones_block_a_wrong_one():
+    lookalikes, real = Etags(), Etags()
+    assert [lookalikes.accept("a", "b") for _ in range(3)] == [False, False, True]
+    assert real.accept("a", "a")
+    assert not any(real.accept("a", "b") for _ in range(6))
