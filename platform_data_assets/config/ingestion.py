@@ -193,7 +193,7 @@ class IngestionJob(FileModel):
         for other, keys in _SOURCE_KEYS.items():
             for key in keys:
                 if other != kind and getattr(given, key):
-                    message = f"this key is for a {other} endpoint, and '{self.source.endpoint}' is a {kind} endpoint."
+                    message = f"this key is for a {other} endpoint, not a {kind} endpoint."
                     raise self.refuse(["source", "properties", key], message)
         if kind == "file" and not given.source_file_pattern:
             raise self.refuse(

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
@@ -18,8 +19,12 @@ class Number(str):
     __slots__ = ()
 
 
-class Unreadable(Exception):
-    """Stands in the place of a record. Its arguments are the reason and the record's text."""
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in the place of a record."""
+
+    reason: str
+    text: str
 
 
 _KINDS = {bool: schema.BOOL, int: schema.BIGINT, Number: schema.DOUBLE, type(None): schema.NULL}
@@ -48,14 +53,13 @@ def tables(records: Iterable[tuple[int, Any]], reading: Reading) -> Iterator[pa.
         }
         lines = [line for line, record in batch if isinstance(record, dict)]
         yield pa.table({**columns, LINE: pa.array(lines, pa.int64())})
-        yield fault_table(
-            (
-                line,
-                *(record.args if isinstance(record, Unreadable) else ("is not an object", to_json(record))),
-            )
-            for line, record in batch
-            if not isinstance(record, dict)
-        )
+        yield fault_table(_fault(line, record) for line, record in batch if not isinstance(record, dict))
+
+
+def _fault(line: int, record: Any) -> tuple[int, str, str]:
+    if isinstance(record, Unreadable):
+        return line, record.reason, record.text
+    return line, "is not an object", to_json(record)
 
 
 def _new_name(key: str, names: Iterable[str]) -> str:

@@ -95,7 +95,9 @@ def stage(
                     writer = segment.enter_context(pa.ipc.new_file(sink, current))
                 writer.write_table(table)
                 staged.rows += table.num_rows
-                used.update(n for n in reading.unnamed & {*current.names} if table[n].null_count < len(table))
+                used.update(
+                    n for n in reading.unnamed & {*table.column_names} if table[n].null_count < len(table)
+                )
     except OSError as error:
         raise disk_error(error, folder) from None
     staged.schema = {name: kind for name, kind in staged.schema.items() if name not in reading.unnamed - used}

@@ -102,12 +102,12 @@ def _charset(head: bytes, reading: Reading) -> str | None:
     declared, marked = reading.options.charset, json.detect_encoding(head)
     if marked == "utf-8":
         return declared and declared.removesuffix("-sig")
-    marked = marked.removesuffix("-sig")
-    if declared and declared[:5] != marked[:5]:
+    found = marked.removesuffix("-sig")
+    if declared and declared[:5] != found[:5]:
         reading.warnings.append(
-            f"{reading.name}: read as {marked}, which it is, though `charset` is {declared}."
+            f"{reading.name}: read as {found}, which it is, though `charset` is {declared}."
         )
-    return marked
+    return found
 
 
 def _charset_of_accents(chunk: bytes, declared: str | None, reading: Reading) -> str:

@@ -64,7 +64,8 @@ class Checker:
         judged = load.read - load.filtered
         if 100 * load.invalid > self._job.failure_threshold * judged:
             load.fail(
-                f"{load.name}: {load.invalid:,} of {judged:,} rows are invalid ({100 * load.invalid / judged:.4g}%), "
+                f"{load.name}: {load.invalid:,} of {judged:,} rows are invalid "
+                f"({100 * load.invalid / judged:.4g}%), "
                 f"which is over the failure_threshold of {self._job.failure_threshold:g}%.",
                 "failure_threshold",
             )

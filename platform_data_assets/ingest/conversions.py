@@ -169,7 +169,8 @@ def _parsed(text: str, formats: list[str]) -> str:
 def _loosely(text: str) -> str:
     """ISO, or the same with AM and PM or with the month in words."""
     words = rf"regexp_replace(regexp_replace({text}, '(\d)(st|nd|rd|th)\b', '\1'), '[-/., ]+', ' ', 'g')"
-    return f"coalesce({_iso(text)}, {_parsed(words, [day + clock for day in _WORDY_DATES for clock in _CLOCKS])})"
+    formats = [day + clock for day in _WORDY_DATES for clock in _CLOCKS]
+    return f"coalesce({_iso(text)}, {_parsed(words, formats)})"
 
 
 def in_order(text: str, day_first: bool) -> str:
@@ -181,7 +182,8 @@ def in_order(text: str, day_first: bool) -> str:
 def _moment(text: str, spelling: Spelling) -> str:
     if spelling.date_format:
         declared = strftime(spelling.date_format)
-        return f"coalesce({_parsed(text, [declared + clock for clock in _CLOCKS[: 1 if ':' in declared else 3]])}, {_iso(text)})"
+        formats = [declared] if ":" in declared else [declared + clock for clock in _CLOCKS]
+        return f"coalesce({_parsed(text, formats)}, {_iso(text)})"
     if spelling.by_machine:
         return _iso(text)
     if spelling.day_first is None:

@@ -1,4 +1,4 @@
-"""A database as a target. The state is a row of `_platform_data_ingest`, written in the load's transaction."""
+"""A database as a target. The state is a row of `STATE_TABLE`, written in the load's transaction."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -160,8 +160,9 @@ class DatabaseSink(Sink):
         latest = f"(SELECT * FROM (SELECT *, {order} FROM {new}) AS ranked WHERE __rank = 1) AS arriving"
         if changes := [f"{c} = arriving.{c}" for c in map(quote, names.values()) if c not in keys]:
             database.execute(f"UPDATE {old} AS kept SET {', '.join(changes)} FROM {latest} WHERE {same}")
+        arriving = ", ".join(f"arriving.{quote(name)}" for name in names.values())
         database.execute(
-            f"INSERT INTO {old} ({columns}) SELECT {', '.join(f'arriving.{quote(n)}' for n in names.values())} "
+            f"INSERT INTO {old} ({columns}) SELECT {arriving} "
             f"FROM {latest} LEFT JOIN {old} AS kept ON {same} WHERE kept.{keys[0]} IS NULL"
         )
         database.drop(staging)

@@ -84,7 +84,9 @@ class Folder(ABC):
 def _matches(name: str, step: str) -> bool:
     # Hidden files, and the `~$` lock file beside an open workbook, match only if they are asked for.
     hidden = name.startswith((".", "~$")) and name[0] != step[:1]
-    return name == step or (not hidden and fnmatchcase(name, step))
+    stem, dot, ending = name.rpartition(".")
+    spellings = (name, stem + dot + ending.lower()) if dot else (name,)
+    return name == step or (not hidden and any(fnmatchcase(each, step) for each in spellings))
 
 
 class LocalFolder(Folder):

@@ -70,7 +70,9 @@ class Inbox:
         path = PurePosixPath(key)
         folder = key.rpartition("/")[0] if control.path is None else under_root(control.path)
         stems = dict.fromkeys([path.stem, PurePosixPath(path.name.removesuffix(".gz")).stem, path.name])
-        return [under_root(join(folder, f"{stem}.{control.extension.lstrip('.')}")) for stem in stems]
+        ending = control.extension.lstrip(".")
+        endings = dict.fromkeys([ending, ending.upper()])
+        return [under_root(join(folder, f"{stem}.{each}")) for stem in stems for each in endings]
 
     def control_key(self, arrival: Arrival) -> str | None:
         return next((key for key in self._control_keys(arrival.key) if self.folder.stamp(key)), None)

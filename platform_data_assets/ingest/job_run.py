@@ -53,7 +53,7 @@ class JobRun:
     def layout(self) -> Layout | None:
         layout = self.sink.layout()
         if layout is None and self.job.strategy.startswith("target"):
-            message = f"the strategy {self.job.strategy} takes its columns from {self.job.target_name}, which does not exist."
+            message = f"{self.job.target_name} must exist, as the strategy is {self.job.strategy}."
             raise self.job.refuse(["target", "properties", "table"], message)
         return None if self.job.target.properties.overwrite_schema else layout
 

@@ -4,7 +4,7 @@ They are written before the target, under the id of their load, so a retry repla
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 import pyarrow as pa
@@ -78,7 +78,11 @@ def _ending(job: IngestionJob) -> str:
 def _to_file(
     store: Store, job: IngestionJob, endpoints: Endpoints, key: str, tables: Iterable[pa.Table]
 ) -> None:
-    write = {"parquet": write_parquet, "jsonl": _write_json_lines}.get(_ending(job), write_csv)
+    writers: dict[str, Callable[[Path, Iterable[pa.Table]], object]] = {
+        "parquet": write_parquet,
+        "jsonl": _write_json_lines,
+    }
+    write = writers.get(_ending(job), write_csv)
     try:
         write(path := store.backend.scratch.file(), tables)
     except OSError as error:

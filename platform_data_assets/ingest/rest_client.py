@@ -57,7 +57,7 @@ class RestClient:
         signed, self._signature = credentials(given.auth or endpoint.auth)
         headers = {name: _resolved(value) for name, value in (endpoint.headers | given.headers).items()}
         self._client = httpx.Client(
-            headers={name: value.encode() for name, value in (headers | signed).items()},
+            headers={name.encode(): value.encode() for name, value in (headers | signed).items()},
             timeout=given.timeout,
             mounts={f"all://{host}": None for host in _LOOPBACK},
         )

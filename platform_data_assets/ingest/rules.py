@@ -210,7 +210,7 @@ class RuleQuery:
                 yield _Fault(f"{self._values[name][0].sql} IS NULL", reason, True)
 
     def outcomes(self, loaded: Sequence[str], repeated: str | None) -> str:
-        """The loaded columns; each row's number; its fate; and if it is invalid, its reasons and raw values."""
+        """The loaded columns, each row's number and fate, and an invalid row's reasons and raw values."""
         faults = [*self._faults, *self._key_faults()]
         # IN, not a join, which DuckDB might answer by holding the whole source in memory.
         twice = f"({', '.join(self._key())}) IN (FROM {repeated})" if repeated else "false"

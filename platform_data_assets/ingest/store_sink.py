@@ -29,7 +29,7 @@ REJECTS = "rejects-"
 def job_dataset(store: Store, unfilled: IngestionJob, job: IngestionJob) -> Dataset:
     """A job whose table is a parameter has a dataset for each value."""
     if not re.fullmatch(r"\w[\w-]*\.\w[\w-]*", job.table):
-        message = f"'{job.table}' is not a name for the store. Write <table> or <schema>.<table>, in letters, digits and _."
+        message = f"'{job.table}' is not a name for the store. Write it like staff or hr.staff."
         raise job.refuse(["target", "properties", "table"], message)
     return store.dataset(
         job.asset_key if job.table == unfilled.table else f"{job.asset_key}.{job.table}", job.table
@@ -48,7 +48,7 @@ class StoreSink(Sink):
         return self._dataset.read().schema or None
 
     def mend(self) -> None:
-        """Drop the partitions that were marked for rebuilding and are indeed damaged, and forget their loads."""
+        """Drop the partitions that are marked for rebuilding and damaged, and forget their loads."""
         view = self._dataset.read()
         doubtful = [name for name, summary in view.summaries.items() if not summary.fingerprint]
         if not doubtful:
@@ -70,7 +70,8 @@ class StoreSink(Sink):
             names = {load[0] for s in view.meta.values() for key, load in s["loads"].items() if key in lost}
             self.report.warn(
                 f"Damaged parts of {self._dataset.folder} were dropped, and what the source still holds is "
-                f"read again. Put back any of these that were moved away: {', '.join(sorted(names)) or 'none'}."
+                f"read again. Put back any of these that were moved away: "
+                f"{', '.join(sorted(names)) or 'none'}."
             )
         sound = [replace(each, fingerprint=each.name) for each in view.partitions(set(doubtful) - set(lost))]
         self._dataset.commit(view, sound, remove=lost, meta=meta, order=view.index.order)
@@ -136,7 +137,8 @@ class StoreSink(Sink):
         )
         columns = ", ".join(f"{sql.identifier(old)} AS {sql.identifier(new)}" for old, new in names.items())
         source = f"read_parquet({sql.path_literal(rows)}, hive_partitioning = false)"
-        query = f"SELECT {columns} FROM {source} QUALIFY row_number() OVER (PARTITION BY {keys} ORDER BY {LINE} DESC) = 1"
+        is_last = f"row_number() OVER (PARTITION BY {keys} ORDER BY {LINE} DESC) = 1"
+        query = f"SELECT {columns} FROM {source} QUALIFY {is_last}"
         with sql.connect(self._dataset.backend) as connection:
             return sql.copy_to_part(connection, query, self._dataset, load.id)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from platform_data_assets.config.ingestion_schema import DataType
 from platform_data_assets.formats.staged import Staged
 from platform_data_assets.ingest import conversions
 from platform_data_assets.ingest.conversions import Spelling, fits
@@ -31,7 +32,7 @@ class Survey:
         date_format = field.rules.date_format or formats[0] or formats[1]
         return Spelling(decimal, None if thousands == decimal else thousands, date_format=date_format)
 
-    def spelling(self, field: Field, wanted: conversions.DataType) -> Spelling:
+    def spelling(self, field: Field, wanted: DataType) -> Spelling:
         """Raises Unsettled if most of the column could be read in two ways."""
         declared = self.declared(field, wanted.base)
         if field.held != "VARCHAR" or not (wanted.is_number or wanted.is_time):
@@ -48,7 +49,8 @@ class Survey:
 
     def _over(self, field: Field, select: str, where: str = "true") -> tuple[Any, ...]:
         assert field.origin
-        values = f"SELECT {field.source} AS raw, {conversions.trimmed('raw')} AS v, {identifier(LINE)} AS line FROM source"
+        raw = f"SELECT {field.source} AS raw, {identifier(LINE)} AS line FROM source"
+        values = f"SELECT *, {conversions.trimmed('raw')} AS v FROM ({raw})"
         return self._ask(f"SELECT {select} FROM ({values}) WHERE {where}", [field.origin.column])
 
     def _holds(self, field: Field, sign: bytes) -> bool:
@@ -62,7 +64,7 @@ class Survey:
         point, comma = (fits("v", conversions.number_shape(mark)) for mark in ".,")
         return int(self._over(field, f"coalesce(sum({point}::INT - {comma}::INT), 0)")[0])
 
-    def _numbers(self, field: Field, wanted: conversions.DataType, declared: Spelling) -> Spelling:
+    def _numbers(self, field: Field, wanted: DataType, declared: Spelling) -> Spelling:
         by_semicolons = self._reading.delimiter == ";"
         commas = self._holds(field, b",")
         if not commas and not ((by_semicolons or wanted.is_integer) and self._holds(field, b".")):
@@ -115,7 +117,10 @@ class Survey:
         if not numerics:
             return spelling
         day, month = (conversions.in_order("v", first) for first in (True, False))
-        proofs = f"count(*) FILTER ({month} IS NULL AND {day} IS NOT NULL), count(*) FILTER ({day} IS NULL AND {month} IS NOT NULL)"
+        proofs = ", ".join(
+            f"count(*) FILTER ({one} IS NOT NULL AND {other} IS NULL)"
+            for one, other in ((day, month), (month, day))
+        )
         days, months = self._over(field, proofs, numeric)
         # Nobody who writes 03.04.2026 with dots puts the month first, unless the file shows it.
         if bool(days) != bool(months) or (dotted == numerics and not months):

@@ -51,8 +51,10 @@ DLT = """
 import pathlib, dlt
 from dlt.sources.filesystem import filesystem, read_csv_duckdb
 here = pathlib.Path.cwd()
-rows = filesystem(bucket_url=str(here), file_glob="tenth.csv") | read_csv_duckdb(chunk_size=100_000, use_pyarrow=True)
-pipeline = dlt.pipeline("orders", pipelines_dir="dlt", destination=dlt.destinations.filesystem(str(here / "dlt_out")))
+files = filesystem(bucket_url=str(here), file_glob="tenth.csv")
+rows = files | read_csv_duckdb(chunk_size=100_000, use_pyarrow=True)
+folder = dlt.destinations.filesystem(str(here / "dlt_out"))
+pipeline = dlt.pipeline("orders", pipelines_dir="dlt", destination=folder)
 pipeline.run(rows.with_name("orders"), loader_file_format="parquet")
 """
 

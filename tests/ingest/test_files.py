@@ -66,7 +66,7 @@ def test_a_file_is_pending_once_its_control_file_is_there(site):
     site.put("a.csv.gz", gzip.compress(DATA))
     site.define(source={"source_file_pattern": "a*", "control_file": {}})
     assert site.pending() == []
-    site.put("a.ctl", "2")
+    site.put("a.CTL", "2")
     assert site.pending() == ["a.csv.gz"]
     assert site.load().counts["rows"] == 2
     assert site.pending() == []

@@ -85,6 +85,8 @@ def test_lock_files_and_hidden_files_do_not_match(tmp_path):
     for name in ["~$a.xlsx", ".a.xlsx", "a[1].xlsx"]:
         (tmp_path / name).touch()
     assert LocalFolder(tmp_path).glob("*.xlsx") == LocalFolder(tmp_path).glob("a[1].xlsx") == ["a[1].xlsx"]
+    (tmp_path / "B.CSV").touch()
+    assert LocalFolder(tmp_path).glob("*.csv") == ["B.CSV"]
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,10 @@ def test_as_a_database(scenario, site):
 def test_its_own_types_and_schemas(site):
     site.sql(
         "CREATE SCHEMA hr",
-        "CREATE TABLE hr.staff (at timestamptz, pay numeric(9,2), share numeric, doc jsonb, ids int[], u uuid, gap int)",
-        "INSERT INTO hr.staff VALUES ('2026-01-02 09:00+09', 1.5, 0.25, '{\"a\": 1}', '{1,2}', md5('')::uuid, NULL)",
+        "CREATE TABLE hr.staff (at timestamptz, pay numeric(9,2), share numeric, "
+        "doc jsonb, ids int[], u uuid, gap int)",
+        "INSERT INTO hr.staff VALUES ('2026-01-02 09:00+09', 1.5, 0.25, "
+        "'{\"a\": 1}', '{1,2}', md5('')::uuid, NULL)",
     )
     site.define(origin="db", source={"table": "HR.Staff", "filter": "doc::text LIKE '%a%'"}).load()
     uuid = "d41d8cd9-8f00-b204-e980-0998ecf8427e"
