@@ -29,10 +29,16 @@ class Dataset:
     """A handle: it holds no data, and is cheap to make. Get one from `Store.dataset`."""
 
     def __init__(
-        self, backend: Backend, paths: DatasetPaths, table: str | None, on_commit: Callable[["Dataset"], None]
+        self,
+        backend: Backend,
+        paths: DatasetPaths,
+        table: str | None,
+        tidy_later: Callable[["Dataset"], None],
     ) -> None:
         self.backend, self.paths, self.table = backend, paths, table
-        self._on_commit = on_commit
+        self._tidy_later = tidy_later
+        self._uncommitted: dict[str, str] = {}
+        """The parts written through this handle that no commit is known to name, with their partitions."""
 
     @property
     def folder(self) -> str:
@@ -43,7 +49,7 @@ class Dataset:
         view = DatasetView(self.backend, self.paths)
         if self.table and view.index.retired:
             # A writer clears what an earlier run had to leave, even if it has nothing to commit.
-            self._on_commit(self)
+            self._tidy_later(self)
         return view
 
     def read_checked(self) -> DatasetView:
@@ -83,6 +89,8 @@ class Dataset:
     ) -> Part:
         """Move in a finished Parquet file from `scratch`, whose columns have the shared types."""
         part = part_files.describe(path, self.paths.new_part(partition, rejects), partition, schema)
+        self._uncommitted[part.key] = partition
+        self._tidy_later(self)
         self.backend.put_file(part.key, path)
         return part
 
@@ -120,10 +128,12 @@ class Dataset:
             self._write_manifests(current, index, changes)
             with suppress(Conflict):
                 version = self.backend.write_if(self.paths.index, encode(vars(index)), current.token)
-                self._on_commit(self)
+                self._tidy_later(self)
+                for part in (part for each in partitions for part in (*each.parts, *each.rejects)):
+                    self._uncommitted.pop(part.key, None)
                 return DatasetView(self.backend, self.paths, (index, version))
             current = self.read()
-        self._on_commit(self)
+        self._tidy_later(self)
         raise Conflict(f"Another run changed {self.folder} at the same time. Run again.")
 
     def _create(self, absent: DatasetView) -> DatasetView:
@@ -179,6 +189,7 @@ class Dataset:
 
     def collect_garbage(self) -> None:
         """Delete the retired files that no live session can still need."""
+        self._discard_uncommitted()
         candidates = self.read().index.retired
         if not candidates:
             return
@@ -193,6 +204,17 @@ class Dataset:
             index = replace(view.index, retired={k: since for k, since in retired.items() if k not in done})
             with suppress(Conflict):
                 self.backend.write_if(self.paths.index, encode(vars(index)), view.token)
+
+    def _discard_uncommitted(self) -> None:
+        """Delete the parts of a writer that failed, or lost to another."""
+        if not self._uncommitted:
+            return
+        # A commit may have gone through though its reply was lost, so the manifests have the last word.
+        view = self.read()
+        held = view.partitions(set(self._uncommitted.values()))
+        named = {part.key for each in held for part in (*each.parts, *each.rejects)}
+        self.backend.delete(self._uncommitted.keys() - named - view.index.retired.keys())
+        self._uncommitted.clear()
 
     def drop(self) -> None:
         """Remove every partition, and take the table out of the catalogue."""

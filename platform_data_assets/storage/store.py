@@ -44,7 +44,7 @@ class Store:
         self._guard = threading.RLock()
         self._depth = 0
         self._announcement = ExitStack()
-        self._written: dict[str, Dataset] = {}
+        self._written: set[Dataset] = set()
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
@@ -72,7 +72,7 @@ class Store:
 
     def _tidy(self) -> None:
         try:
-            for dataset in list(self._written.values()):
+            for dataset in list(self._written):
                 dataset.collect_garbage()
         except PlatformDataError as error:
             log.warning("Superseded files stay until a later run: %s", error)
@@ -85,7 +85,7 @@ class Store:
             self.backend,
             DatasetPaths(folder, by_hour),
             table,
-            on_commit=lambda dataset: self._written.update({folder: dataset}),
+            self._written.add,
         )
 
     def datasets(self, *roots: str) -> list[Dataset]:

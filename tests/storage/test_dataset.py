@@ -65,6 +65,7 @@ def test_the_second_writer_of_a_partition_loses(any_store):
         put(any_store, FIRST, stale, a=[3])
     put(any_store, SECOND, stale, a=[4])
     assert rows(any_store) == [{"a": 2}, {"a": 4}]
+    assert len(stored(any_store, ".parquet")) == 2
 
 
 def test_overlapping_writers_all_land(store):
