@@ -56,5 +56,5 @@ def progress_bars() -> Iterator[None]:
         transient=True,
         redirect_stdout=sys.stdout.isatty(),
     )
-    with progress.showing(display):
+    with progress.showing(display), progress.track("Working", None):
         yield

@@ -24,6 +24,7 @@ from platform_data_assets.sandbox.tableau_site import TableauSite
 from platform_data_assets.storage.store import Store
 
 _TOP_ROWS = 3
+_INSTANCE = ".dagster"
 
 
 def run_demo(given: Path, hours_to_build: int, ui_port: int | None) -> None:
@@ -47,11 +48,19 @@ def run_demo(given: Path, hours_to_build: int, ui_port: int | None) -> None:
         write_roster(folder, emails)
         settings = Settings(**values, start_time=end - hours_to_build * hours.HOUR, end_time=end)
         project = stages.checked_project(settings)
+        if ui_port:
+            # So that the UI opens with this first run on record.
+            (folder / _INSTANCE).mkdir(exist_ok=True)
+            os.environ["DAGSTER_HOME"] = str(folder / _INSTANCE)
         with running("demo", settings) as run:
             stages.run_everything(run, project)
         _show_answers(run.store)
         _show_next_steps(given, folder, site)
         if ui_port:
+            click.echo(
+                f"\nOnly the last {hours_to_build} hours are fetched so far. In the UI, backfill the job "
+                "activity_logs,\nor switch on new_activity_logs and new_snapshots under Automation."
+            )
             _serve(values | {"partitions_start": (end - timedelta(demo_world.DAYS)).date()}, folder, ui_port)
 
 
@@ -87,4 +96,4 @@ def _serve(values: dict[str, Any], folder: Path, port: int) -> None:
     from platform_data_assets.defs.ui import serve
 
     environment = {f"{ENV_PREFIX}{name.upper()}": str(value) for name, value in values.items()}
-    serve(environment | {"DAGSTER_HOME": str(folder / ".dagster")}, port)
+    serve(environment | {"DAGSTER_HOME": str(folder / _INSTANCE)}, port)

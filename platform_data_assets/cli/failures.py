@@ -20,7 +20,8 @@ def expected(error: BaseException) -> tuple[str, int] | None:
     causes: list[BaseException] = [error]
     while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
         causes.append(cause)
-    if any(isinstance(cause, KeyboardInterrupt) for cause in causes):
+    # DuckDB swallows a Ctrl-C that comes during a query, and raises this in its place.
+    if any(isinstance(cause, KeyboardInterrupt) or str(cause) == "Query interrupted" for cause in causes):
         return "Interrupted. Nothing is lost: the next run goes on from here.", INTERRUPTED
     if isinstance(error, PlatformDataError):
         return f"Error: {error}", error.exit_status

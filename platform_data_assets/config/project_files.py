@@ -27,16 +27,18 @@ def is_shipped(mapping: FileModel) -> bool:
 
 def find_mapping(reference: str, mappings_dir: Path, beside: Path | None) -> Path:
     """A path; or `mappings/<kind>/<file>`, whatever the folder's name, and at last among the shipped ones."""
+    inside = reference.replace("\\", "/").removeprefix("./").removeprefix("mappings/")
+    folders = [beside.parent] if beside else []
+    own = [
+        *(folder / reference for folder in (*folders, Path.cwd())),
+        *(folder / inside for folder in folders),
+    ]
+    if found := next((path for path in own if path.is_file()), None):
+        return found.resolve()
     try:
         return resolve_path(reference, mappings_dir, beside)
     except ConfigError:
-        inside = reference.replace("\\", "/").removeprefix("./").removeprefix("mappings/")
-        candidates = [
-            *([beside.parent / inside] if beside else []),
-            mappings_dir / inside,
-            shipped_mappings() / _SHIPPED_FOR.get(inside, inside),
-        ]
-        for path in candidates:
+        for path in (mappings_dir / inside, shipped_mappings() / _SHIPPED_FOR.get(inside, inside)):
             if path.is_file():
                 return path.resolve()
         raise

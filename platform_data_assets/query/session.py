@@ -2,12 +2,13 @@
 
 import re
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -18,7 +19,10 @@ from platform_data_assets.storage.scratch import Scratch
 from platform_data_assets.storage.sql import connect, identifier
 from platform_data_assets.storage.store import Store
 
+T = TypeVar("T")
+
 _BATCH_ROWS = 2048
+_POLL_SECONDS = 0.1
 _WRONG_SQL = (duckdb.ParserException, duckdb.BinderException, duckdb.CatalogException)
 _MISSING_TABLE = re.compile(r"Table with name (.+?) does not exist")
 _SYSTEM_NAMES = {"information_schema", "duckdb_columns", "duckdb_views"}
@@ -47,7 +51,7 @@ class Session:
             needs = needs_of(self._connection, sql)
             self._create_views(names, needs)
             try:
-                self._connection.execute(sql)
+                self._interruptibly(lambda: self._connection.execute(sql))
             except duckdb.BinderException:
                 # Fail again with every column there, so that DuckDB names the nearest spelling.
                 self._create_views(names, Needs(rows=0))
@@ -57,8 +61,21 @@ class Session:
 
     def _rows(self) -> Iterator[Sequence[Any]]:
         with self._explained():
-            while batch := self._connection.fetchmany(_BATCH_ROWS):
+            while batch := self._interruptibly(lambda: self._connection.fetchmany(_BATCH_ROWS)):
                 yield from batch
+
+    def _interruptibly(self, work: Callable[[], T]) -> T:
+        """DuckDB does not hear Ctrl-C while the calling thread works on the query, so another thread calls."""
+        with ThreadPoolExecutor(1) as pool:
+            future = pool.submit(work)
+            try:
+                while not wait([future], _POLL_SECONDS).done:
+                    pass
+            finally:
+                while not wait([future], 0).done:
+                    self._connection.interrupt()
+                    wait([future], _POLL_SECONDS)
+        return future.result()
 
     def _require_one_select(self, sql: str) -> None:
         kinds = [statement.type.name for statement in self._connection.extract_statements(sql)]
@@ -87,8 +104,6 @@ class Session:
     def _explained(self) -> Iterator[None]:
         try:
             yield
-        except duckdb.InterruptException:
-            raise KeyboardInterrupt from None
         except _WRONG_SQL as error:
             missing = _MISSING_TABLE.search(str(error))
             raise ConfigError(self._no_such_table(missing[1]) if missing else str(error)) from None

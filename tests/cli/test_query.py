@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import shutil
+import signal
+import threading
 from pathlib import Path
 
 import duckdb
@@ -9,7 +11,7 @@ import pyarrow as pa
 import pytest
 
 from platform_data_assets.query.hyper_file import HyperFile
-from platform_data_assets.query.needs import needs_of
+from platform_data_assets.query.needs import Needs, needs_of
 from platform_data_assets.query.session import open_session
 from platform_data_assets.storage.manifest import Partition
 from platform_data_assets.storage.store import Store
@@ -185,3 +187,17 @@ def test_pivot_and_the_information_schema_work(plain):
 def test_a_store_that_is_not_there_is_not_made():
     assert "There is no store at" in cli("query", "SELECT 1", status=1).stderr
     assert not Path("platform_data").exists()
+
+
+def test_ctrl_c_ends_a_long_query(plain, monkeypatch):
+    def interrupted_soon(connection, sql):
+        threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+        return Needs()
+
+    monkeypatch.setattr("platform_data_assets.query.session.needs_of", interrupted_soon)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        result = cli("query", "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 1", status=130)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert result.stderr.startswith("Interrupted.")
