@@ -39,6 +39,8 @@ class Catalogue:
             schema, _, last = dotted.partition(".")
             rejects = RejectsTable({dotted: views[dotted]}, views[dotted].paths.rejects)
             names = [("rejects", last)] * (last != "all") + [("rejects", f"{schema}_{last}")]
+            root, _, job = views[dotted].paths.folder.partition("/")
+            names += [("rejects", job)] * (root == "ingest")
             self._add(rejects, *names, shown=bool(rejects.rows))
         self._add(RejectsTable(views, "rejects", together=True), ("rejects", "all"), ("rejects",))
 

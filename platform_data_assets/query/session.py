@@ -65,7 +65,7 @@ class Session:
                 yield from batch
 
     def _interruptibly(self, work: Callable[[], T]) -> T:
-        """DuckDB does not hear Ctrl-C while the calling thread works on the query, so another thread calls."""
+        """DuckDB misses Ctrl-C while the calling thread works on the query, so another thread calls."""
         with ThreadPoolExecutor(1) as pool:
             future = pool.submit(work)
             try:

@@ -62,7 +62,7 @@ def test_every_setting_is_a_flag_that_some_help_explains():
     explained = {
         each.opts[0] for name in COMMANDS for each in options_of(name) if each.help and not each.hidden
     }
-    # Those of the code location are set by variables, and docs/operations.md explains them.
+    # Those of the code location are set by variables, so they are in no command's help.
     wanted = Settings.model_fields.keys() - DagsterSettings.model_fields.keys() - {"transformer_mapping"}
     assert set(map(flag_name, wanted)) - explained == set()
     assert set(map(flag_name, Settings.model_fields)) - set(flags_of("run")) == set()

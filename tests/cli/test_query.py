@@ -201,3 +201,8 @@ def test_ctrl_c_ends_a_long_query(plain, monkeypatch):
     finally:
         signal.signal(signal.SIGINT, before)
     assert result.stderr.startswith("Interrupted.")
+
+
+def test_a_jobs_rejects_go_by_its_table_and_by_its_name():
+    put(Store.local(Path("platform_data")), "ingest/nightly", "hr.people", id=[1])
+    assert count("rejects.people") == count("rejects.hr_people") == count("rejects.nightly") == 0
