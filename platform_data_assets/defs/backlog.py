@@ -28,6 +28,8 @@ class Backlog:
     """For each extract, the partitions that were seen to lack files."""
     last_runs: dict[str, str] = field(default_factory=dict)
     """The latest run of each backfill, and each run that Dagster may try again."""
+    has_new_input: bool = False
+    """Then a load takes every table, which also carries edited mappings and mended parts through."""
     behind_since: float | None = None
 
     @property
@@ -68,11 +70,12 @@ class Backlog:
         for key in outcome.lacking.keys() & graph.extracts:
             name = key.to_user_string()
             self.lacking[name] = sorted(outcome.lacking[key].union(self.lacking.get(name, ())))
-        if tried & graph.tables:
-            behind = ((graph.downstream(tried) | outcome.planned) & graph.tables) - tried
-        else:
+        behind = graph.downstream(tried) | outcome.planned
+        if not tried & graph.tables:
             # An extract that brought nothing, as with a wrong token, is no reason to load.
-            behind = graph.tables if outcome.has_news else set()
+            behind = behind | graph.fed_by_files if outcome.has_news else set()
+            self.has_new_input |= outcome.has_news
+        behind = (behind & graph.tables) - tried
         self.tables.update({key.to_user_string(): end for key in behind})
 
 

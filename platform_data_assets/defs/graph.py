@@ -23,6 +23,8 @@ class Graph:
         ingested = {key for step in steps if step.op.name.startswith("ingest_") for key in step.keys}
         self.tables = self.keys - self.extracts - self.partitioned - ingested
         """What is built from the store alone: entities, models and loads."""
+        self.fed_by_files = self.tables - self.downstream(self.keys - self.tables)
+        """Tables that no run announces a change of."""
 
     def downstream(self, keys: Iterable[dg.AssetKey]) -> set[dg.AssetKey]:
         found: set[dg.AssetKey] = set()

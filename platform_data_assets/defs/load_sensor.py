@@ -68,6 +68,6 @@ def _unfinished(
 
 def _load(backlog: Backlog, graph: Graph) -> list[dg.RunRequest]:
     keys = graph.tables & set(map(key_of, backlog.tables))
-    backlog.tables, backlog.behind_since = {}, None
-    selection = None if keys == graph.tables else sorted(keys)
+    selection = None if backlog.has_new_input else sorted(keys)
+    backlog.tables, backlog.has_new_input, backlog.behind_since = {}, False, None
     return [dg.RunRequest(job_name="load_tables", asset_selection=selection)] if keys else []

@@ -64,4 +64,9 @@ def build_schedules(plan: Blueprint, jobs: Jobs) -> list[dg.ScheduleDefinition]:
                 lambda context: dg.RunRequest(asset_selection=polled),
             )
         )
+    if "prune" in jobs:
+        description = "Removes old raw files whose lines are all accounted for."
+        schedules.append(
+            schedule("daily_prune", "prune", "40 1 * * *", description, lambda context: dg.RunRequest())
+        )
     return schedules

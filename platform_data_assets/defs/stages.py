@@ -4,7 +4,7 @@ Each stage is imported when it is first used, so that the code location loads qu
 """
 
 import traceback
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Self
 
@@ -59,7 +59,9 @@ class Stages:
         self.reports.append(total)
         return total
 
-    def pipelines(self, mappings: Sequence[TransformerMapping], hours: Iterable[str] | None) -> list[Report]:
+    def pipelines(
+        self, mappings: Sequence[TransformerMapping], hours: Collection[str] | None
+    ) -> list[Report]:
         from platform_data_assets.transform.logs import transform_logs
 
         return self._attempt("transform", lambda: transform_logs(self.store, mappings, hours))
@@ -87,6 +89,12 @@ class Stages:
 
         name = f"{mapping.target.type}/{mapping.load_name}"
         return self._attempt(name, lambda: load(self.store, mapping, self.project.settings, tables))
+
+    def prune(self) -> list[Report]:
+        from platform_data_assets.audit.prune import prune
+
+        days = self.project.settings.raw_retention_days
+        return self._attempt("prune", lambda: [prune(self.store, self.project, days)])
 
     def has_damaged_parts(self) -> bool:
         """Whether a stage found damage in its input, and marked it for the owner to build again."""

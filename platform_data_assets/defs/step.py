@@ -13,6 +13,7 @@ from platform_data_assets.defs.io_manager import FOLDER, DatasetHandle
 from platform_data_assets.defs.metadata import Metadata
 from platform_data_assets.defs.stages import Stages
 from platform_data_assets.report import Report
+from platform_data_assets.storage.store import Store
 from platform_data_assets.storage.view import DatasetView
 
 T = TypeVar("T")
@@ -26,7 +27,7 @@ class Step:
     def __init__(self, context: dg.AssetExecutionContext, plan: Blueprint) -> None:
         self.context, self.plan = context, plan
         self.stages: Stages = getattr(context.resources, STAGES)
-        self.store = self.stages.store
+        self.store: Store = self.stages.store
 
     @cached_property
     def wanted(self) -> set[str]:
@@ -39,7 +40,8 @@ class Step:
         return None if self.wanted >= items.keys() else [v for k, v in items.items() if k in self.wanted]
 
     def spec(self, name: str) -> dg.AssetSpec:
-        return self.context.assets_def.specs_by_key[key_of(name)]
+        spec: dg.AssetSpec = self.context.assets_def.specs_by_key[key_of(name)]
+        return spec
 
     def folder(self, name: str) -> str | None:
         return self.spec(name).metadata.get(FOLDER)

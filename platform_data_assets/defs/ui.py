@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import sysconfig
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -18,7 +19,7 @@ import psutil
 from platform_data_assets.errors import ConfigError, PlatformDataError
 
 HOST = "127.0.0.1"
-_SECONDS_TO_STOP = 15
+_SECONDS_TO_STOP = 5
 
 
 def serve(environment: Mapping[str, str], port: int) -> None:
@@ -36,6 +37,9 @@ def serve(environment: Mapping[str, str], port: int) -> None:
                 shutil.copyfile(shipped_file(name), home / name)
         variables = {**os.environ, **environment, "DAGSTER_HOME": str(home), "DAGSTER_DISABLE_TELEMETRY": "1"}
         log, workspace = home / "ui.log", ["-w", str(home / "workspace.yaml")]
+        # Ends the servers too when this process is told to end.
+        before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+        stack.callback(signal.signal, signal.SIGTERM, before)
         servers = [
             stack.enter_context(_running([*command, *workspace], variables, log))
             for command in (["dagster-daemon", "run"], ["dagster-webserver", "-h", HOST, "-p", str(port)])
@@ -76,14 +80,12 @@ def _running(command: list[str], variables: dict[str, str], log: Path) -> Iterat
     if not (program := shutil.which(command[0], path=folders)):
         raise PlatformDataError(f"{command[0]} is not on the PATH. Run: pip install dagster-webserver")
     with log.open("ab") as output:
-        # Its own session keeps Ctrl-C from it, so that its children can still be found below.
         server = subprocess.Popen(
             [program, *command[1:]],
             env=variables,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            start_new_session=True,
         )
     try:
         yield server
@@ -93,14 +95,20 @@ def _running(command: list[str], variables: dict[str, str], log: Path) -> Iterat
 
 def _stop(server: "subprocess.Popen[bytes]") -> None:
     """End a server with its code servers and runs. The store survives a run that ends at any moment."""
-    children = []
+    family = []
     with suppress(psutil.Error):
-        children = psutil.Process(server.pid).children(recursive=True)
-    server.terminate()
-    with suppress(subprocess.TimeoutExpired):
-        server.wait(_SECONDS_TO_STOP)
-    server.kill()
-    for child in children:
+        parent = psutil.Process(server.pid)
+        family = [parent, *parent.children(recursive=True)]
+    try:
+        # A run that is asked first records its end, and so frees its pool slot.
+        _tell(family, psutil.Process.terminate)
+        psutil.wait_procs(family, _SECONDS_TO_STOP)
+    finally:
+        _tell(family, psutil.Process.kill)
+        server.wait()
+
+
+def _tell(processes: list[psutil.Process], end: Callable[[psutil.Process], None]) -> None:
+    for process in processes:
         with suppress(psutil.Error):
-            child.kill()
-    server.wait()
+            end(process)

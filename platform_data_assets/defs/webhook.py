@@ -1,5 +1,7 @@
 """Sends each failed run to the address in `failure_webhook`."""
 
+from typing import Any
+
 import dagster as dg
 import httpx
 from pydantic import SecretStr
@@ -20,12 +22,18 @@ def failure_sensor(address: SecretStr, seconds: int) -> dg.SensorDefinition:
     def report_failures(context: dg.RunFailureSensorContext) -> None:
         run = context.dagster_run
         errors = [event.step_failure_data.error for event in context.get_step_failure_events()]
+        # Without a store no step starts, and the cause is then on the run.
+        errors = errors or [_innermost(getattr(context.failure_event.event_specific_data, "error", None))]
         causes = [error.message.split(": ", 1)[-1].strip() for error in errors if error]
         # The extract that such a run follows has named the missing files already.
         if FOLLOW_UP not in run.tags or not causes or any(INCOMPLETE not in cause for cause in causes):
             post(address, run, causes or [context.failure_event.message or "The run failed."])
 
     return report_failures
+
+
+def _innermost(error: Any) -> Any:
+    return _innermost(error.cause) if error and error.cause else error
 
 
 def post(address: SecretStr, run: dg.DagsterRun, causes: list[str]) -> None:

@@ -6,7 +6,7 @@ from platform_data_assets.defs.assets import build_assets, build_resources
 from platform_data_assets.defs.blueprint import Blueprint, key_of
 from platform_data_assets.defs.partitions import RANGE_END, RANGE_START, Partitions
 from platform_data_assets.hours import HOUR, Window
-from tests.defs.helpers import EVENTS, LOGS, QUIET, facts, failure, findings, small_project
+from tests.defs.helpers import EVENTS, LOGS, MAPPINGS, QUIET, TABLE, facts, failure, findings, small_project
 
 DONE = "MATERIALIZED"
 
@@ -34,6 +34,25 @@ def test_previews_can_be_switched_on(deploy):
     assert (
         len(facts(dagster.run_range("activity_logs", 1, 1), EVENTS)[dagster.key(1)]["preview"].records) == 5
     )
+
+
+def test_a_pipeline_that_fails_leaves_the_others_done(deploy, sandbox):
+    strict = MAPPINGS["transformer/events.yaml"].replace("events", "strict") + "failure_threshold: 0"
+    dagster = deploy({"transformer/strict.yaml": strict})
+    sandbox.tenant.deliver(f"{sandbox.tenant.files()[0].path}.broken.txt", b'{"cut')
+    assert "transform/strict" in failure(dagster.run_range("activity_logs", 3, 3))
+    assert dagster.shown(EVENTS, 3) + dagster.shown("transform/strict", 3) == [DONE, "FAILED"]
+    assert dagster.settle() == ["load_tables"]
+
+
+def test_a_check_can_be_executed_alone(deploy):
+    dagster = deploy()
+    dagster.run_range("activity_logs", 1, 1)
+    check = dg.AssetCheckKey(key_of(TABLE), "reconciliation")
+    job = dagster.repository.get_job("load_tables").get_subset(
+        asset_selection=set(), asset_check_selection={check}
+    )
+    assert findings(job.execute_in_process(QUIET, dagster.instance), TABLE) == {"reconciliation": True}
 
 
 def test_a_reversed_range_is_refused(deploy, sandbox):

@@ -76,6 +76,16 @@ def test_a_late_file_that_cannot_be_had_takes_its_hour_back_and_holds_up_nothing
     assert dagster.shown(LOGS, 3) == dagster.shown(EVENTS, 3) == [DONE]
 
 
+def test_with_a_retention_old_raw_files_go_daily(deploy, sandbox):
+    dagster = deploy(raw_retention_days=0)
+    dagster.run_range("activity_logs", 3, 3)
+    dagster.settle()
+    raw = dagster.store.backend.root / "extract"
+    assert list(raw.rglob("*.txt"))
+    assert dagster.tick_schedule("daily_prune").success
+    assert not list(raw.rglob("*.txt"))
+
+
 def test_a_wrong_token_gives_one_message_and_no_load(deploy, sandbox, instance):
     dagster = deploy(pat_secret_ref="not-the-token")
     result = dagster.tick_schedule("new_activity_logs")

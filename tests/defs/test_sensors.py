@@ -126,6 +126,14 @@ def test_a_failed_run_reaches_the_webhook(deploy):
     assert "not-the-token" not in body
 
 
+def test_a_missing_bucket_reaches_the_webhook(deploy, tmp_path, s3_endpoint):
+    storage = tmp_path / "storage.yaml"
+    storage.write_text(f"backend: s3\ns3: {{bucket: absent, endpoint_url: '{s3_endpoint}'}}")
+    with Hook(200) as hook:
+        report_failure(deploy(storage_config=storage, failure_webhook=hook.url))
+    assert "the bucket does not exist" in hook.bodies[0]
+
+
 def test_a_webhook_that_refuses_is_named_without_its_address(deploy):
     with Hook(500) as hook, pytest.raises(Exception, match="it answered 500") as raised:
         report_failure(deploy(pat_secret_ref="wrong", failure_webhook=f"{hook.url}/secret-path"))

@@ -1,6 +1,7 @@
 """Finds, starts and stops real programs, all on loopback."""
 
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -31,9 +32,13 @@ def program(*names):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Below the ports that the system hands out, so that nothing takes it while a server is starting."""
+    while True:
+        with (
+            suppress(OSError),
+            socket.create_server(("127.0.0.1", 20_000 + secrets.randbelow(10_000))) as probe,
+        ):
+            return probe.getsockname()[1]
 
 
 def wait_for(condition, what, timeout=300, every=0.25, ignoring=()):
