@@ -1,5 +1,6 @@
 """Files and datasets of Snowplow events, sound and unsound."""
 
+import csv
 import gzip
 import json
 
@@ -44,11 +45,20 @@ def test_every_format_gives_the_same_page_view(store, tmp_path):
     )
     write_parquet(folder / "000000_0", one("parquet"))
     (folder / "part-0.gz").write_bytes(gzip.compress("".join(enriched_lines(one("enriched"))).encode()))
+    with (folder / "saved.tsv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter="\t").writerow(next(enriched_lines(one("saved")))[:-1].split("\t"))
     (folder / "_SUCCESS").write_text("done")
     (folder / "empty.csv").touch()
     run(store, web_model(folder))
     found = rows(store, "derived.page_views")
-    assert [row["page_view_id"] for row in found] == ["capitals", "csv", "enriched", "parquet", "tabs"]
+    assert [row["page_view_id"] for row in found] == [
+        "capitals",
+        "csv",
+        "enriched",
+        "parquet",
+        "saved",
+        "tabs",
+    ]
     ids = dict.fromkeys(["page_view_id", "event_id", "domain_sessionid"])
     assert all(row | ids == found[0] | ids for row in found)
     assert found[0] == found[0] | ODD | {"collector_tstamp": at(0, 0.25), "derived_tstamp": at(0, 0.25)}
@@ -62,7 +72,7 @@ def test_unreadable_rows_are_rejected_until_their_file_is_mended(store, tmp_path
         {"domain_userid": None},
         {"page_url": None},
     ]
-    events = [view(f"p{n}", at(n), **fields) for n, fields in enumerate([{}, *faults])]
+    events = [view(f"p{n}", at(n), **fields) for n, fields in enumerate([{"doc_height": " "}, *faults])]
     path = write_csv(tmp_path / "in" / "a.csv", events)
     path.write_text(path.read_text() + "cut,off\n")
     (tmp_path / "in" / "b.tsv").write_text("short\tline\n" + "".join(enriched_lines([view("tsv", at(9))])))

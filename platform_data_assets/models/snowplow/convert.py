@@ -44,7 +44,7 @@ def conversion(raw: Schema, decimal_comma: bool) -> str:
     typed = {name: _typed(name, kind, decimal_comma) for name, kind in raw.items()}
     documents = [name for name in raw if _is_document(name)]
     faults = [
-        (f"{identifier(name)} IS NOT NULL AND {typed[name]} IS NULL", f"{name} is not {_EXPECTED[kind]}")
+        (f"{typed[name]} IS NULL AND trim(raw.{name}::TEXT) <> ''", f"{name} is not {_EXPECTED[kind]}")
         for name, kind in columns.TYPES.items()
         if name in raw and kind != TEXT
     ]

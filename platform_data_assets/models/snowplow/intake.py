@@ -85,7 +85,10 @@ def _tell(context: Context, reasons: Counter[str], files: int, events: int) -> N
     if reasons:
         causes = "; ".join(f"{reason} ({count:,})" for reason, count in reasons.most_common(3))
         folder = context.model.dataset(EVENTS).paths.rejects
-        context.report.warn(f"{reasons.total():,} rows went to {folder}: {causes}.")
+        context.report.warn(
+            f"{reasons.total():,} row(s) went to {folder}: {causes}. Mend the file, or describe it with "
+            "source.format_properties, and it is read again."
+        )
 
 
 def _without_damage(view: DatasetView) -> dict[str, Partition]:

@@ -16,6 +16,7 @@ from platform_data_assets.storage.schema import LINE
 
 _PARQUET_MAGIC = b"PAR1"
 _SAMPLE_LINES = 50
+_QUOTED_JSON = '\t"{""'
 _HEADER = "\t".join(ENRICHED_FIELDS)
 
 
@@ -48,7 +49,7 @@ def _looks_enriched(path: Path, reading: Reading) -> bool:
 
 
 def _enriched_tsv(path: Path, reading: Reading) -> Iterator[pa.Table]:
-    """Nothing in this format is quoted or escaped."""
+    """The format quotes nothing, but a spreadsheet that saves the file does, which shows in its JSON."""
     first, width = 1, len(ENRICHED_FIELDS)
     for lines in text.lines(path, reading):
         numbers = pa.arange(first, first + len(lines))
@@ -64,5 +65,13 @@ def _enriched_tsv(path: Path, reading: Reading) -> Iterator[pa.Table]:
         is_event = pc.and_(fits, pc.not_equal(lines, _HEADER))
         fields = fields.filter(is_event)
         cells = (pc.list_element(fields, position) for position in range(width))
+        was_quoted = pc.match_substring(lines.filter(is_event), _QUOTED_JSON)
+        if pc.any(was_quoted).as_py():
+            cells = (_unquoted(cell, was_quoted) for cell in cells)
         columns = [pc.if_else(pc.equal(cell, ""), pa.scalar(None, pa.string()), cell) for cell in cells]
         yield pa.table([*columns, numbers.filter(is_event)], names=[*ENRICHED_FIELDS, LINE])
+
+
+def _unquoted(cells: pa.Array, where: pa.Array) -> pa.Array:
+    inside = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
+    return pc.if_else(pc.and_(where, pc.match_substring_regex(cells, '^".*"$')), inside, cells)
