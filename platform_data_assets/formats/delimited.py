@@ -143,4 +143,5 @@ class _Parser:
         return not re.search(rf"[^\s{re.escape(self._splitter.delimiter + self._splitter.quote)}]", line)
 
     def _misfit(self, found: int) -> str:
-        return f"has {found} field(s) where {len(self._names)} are expected"
+        hint = "; see `column_delimiter`" if len(self._names) == 1 else ""
+        return f"has {found} field(s) where {len(self._names)} are expected{hint}"

@@ -103,7 +103,8 @@ def _choose(text: str, declared: str | None, reading: Reading) -> _Trial | None:
     if len(widest) > 1:
         either = " or ".join(repr(trial.splitter.delimiter) for trial in widest)
         raise reading.unsettled(f"its columns could be separated by {either}. Set `column_delimiter`.")
-    return widest[0] if widest else best
+    # One column shows no delimiter. The default holds, so that rows with more fields are not taken whole.
+    return widest[0] if widest else next((t for t in trials if t.splitter.delimiter == ","), best)
 
 
 def _try(text: str, delimiter: str, reading: Reading) -> _Trial | None:

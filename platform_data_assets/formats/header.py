@@ -14,6 +14,8 @@ SAMPLE_ROWS = 100
 _MOST_TITLE_ROWS = 20
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ T-]*|[^\s@]+@\S+")
 
+_PLAIN_NAME = re.compile(r"[a-z][a-z0-9_]*")
+
 Row = Sequence[str | None]
 
 
@@ -50,9 +52,11 @@ def find_header(rows: Sequence[Row], reading: Reading) -> int | None:
     best = max(candidates, key=lambda position: matches(rows[position], reading))
     found = matches(rows[best], reading)
     by_shape = _past_titles(rows, used)
+    wide = len(filled(rows[best])) >= len(filled(rows[by_shape]))
+    if matches(rows[by_shape], reading) and len(filled(rows[best])) <= len(filled(rows[by_shape])):
+        return min(best, by_shape) if wide else by_shape
     # One matching cell may be chance, in a title or in the data; the shape of the rows decides then.
-    wins = found > matches(rows[by_shape], reading) and (found > 1 or _is_names(rows[best]))
-    return best if wins or (found and len(filled(rows[best])) >= len(filled(rows[by_shape]))) else by_shape
+    return best if found > 1 or (found and (wide or _is_names(rows[best]))) else by_shape
 
 
 def _is_names(row: Row) -> bool:
@@ -72,11 +76,12 @@ def _past_titles(rows: Sequence[Row], used: list[int]) -> int:
     above = [position for position in used if position < header]
     if not above or len(above) > _MOST_TITLE_ROWS:
         return used[0]
-    # A row of several cells with no gap below it is a header, even when it is shorter than the rows.
+    # Names with no gap below them are a header, even when it is shorter than the rows.
     for position in above:
         cells = filled(rows[position])
         touches = all(filled(row) for row in rows[position:header])
-        if touches and len(cells) > 1 and _is_names(rows[position]) and not _is_sentence(rows[position]):
+        several = len(cells) > 1 and _is_names(rows[position]) and not _is_sentence(rows[position])
+        if touches and (several or (len(rows[position]) == 1 and _PLAIN_NAME.fullmatch(cells[0]))):
             return position
     cells = filled(rows[header])
     plausible = not _VALUE.fullmatch(cells[0]) and len(set(cells)) > len(cells) // 2
@@ -121,6 +126,8 @@ def column_names(header: Row, reading: Reading) -> list[str]:
 
 def note_titles(rows: Sequence[Row], header: int, reading: Reading) -> None:
     if titles := sum(bool(filled(row)) for row in rows[:header]):
-        reading.notices.append(
-            f"{reading.name}: skipped {titles} title row(s) above the header. `skip_rows` overrides this."
+        # Unless the names that were expected confirm it, this is a guess.
+        notes = reading.notices if matches(rows[header], reading) else reading.warnings
+        notes.append(
+            f"{reading.name}: skipped {titles} title row(s) above the header. `skip_rows` settles this."
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from platform_data_assets.formats.header import find_name, name_key
 from platform_data_assets.formats.reading import BATCH_ROWS, Reading, fault_table
 from platform_data_assets.storage import schema
 from platform_data_assets.storage.schema import LINE
@@ -45,7 +46,9 @@ def tables(records: Iterable[tuple[int, Any]], reading: Reading) -> Iterator[pa.
     while batch := list(islice(records, BATCH_ROWS)):
         objects = [record for _, record in batch if isinstance(record, dict)]
         for key in {key: None for record in objects for key in record}:
-            if key not in names:
+            if key not in names and (twin := _twin(key, names, reading)):
+                _respell(objects, key, twin, reading)
+            elif key not in names:
                 reading.check_width(len(names) + 1)
                 names[key] = _new_name(key, names.values())
         columns = {
@@ -60,6 +63,21 @@ def _fault(line: int, record: Any) -> tuple[int, str, str]:
     if isinstance(record, Unreadable):
         return line, record.reason, record.text
     return line, "is not an object", to_json(record)
+
+
+def _twin(key: str, seen: Iterable[str], reading: Reading) -> str | None:
+    """An earlier spelling of the same expected column. Other keys that look alike stay apart."""
+    alike = [name for name in reading.expected if name_key(name) == name_key(key)]
+    mapped = [name for name in reading.options.column_mapping if name in alike]
+    return find_name(key, seen) if len({name.lower() for name in alike}) == 1 and len(mapped) < 2 else None
+
+
+def _respell(records: list[dict[str, Any]], key: str, twin: str, reading: Reading) -> None:
+    for record in records:
+        value = record.pop(key, None)
+        if value is not None and record.get(twin) not in (None, value):
+            raise reading.unsettled(f"a record has both '{twin}' and '{key}'. Name each in `column_mapping`.")
+        record[twin] = record.get(twin) if value is None else value
 
 
 def _new_name(key: str, names: Iterable[str]) -> str:

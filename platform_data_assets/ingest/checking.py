@@ -50,7 +50,8 @@ class Checker:
 
     def check(self, load: Load, staged: Staged, constants: Mapping[str, str]) -> None:
         load.read = staged.records
-        if not staged.schema and not staged.fault_count:
+        if not staged.schema and not staged.records:
+            staged.reading.warnings.append(f"{load.name} is empty.")
             return
         try:
             self._check(load, staged, {**constants, **self._job.target.partition_columns})

@@ -57,7 +57,8 @@ class Control:
     def check(self, path: Path, sha256: str, records: int) -> None:
         if self.count not in (None, records):
             raise ControlError(
-                f"it has {records:,} record(s), but its control file {self.name} gives the count {self.count:,}."
+                f"it has {records:,} record(s), but its control file {self.name} "
+                f"gives the count {self.count:,}."
             )
         for kind, digest in self.digests.items():
             if digest != (sha256 if kind == "sha256" else file_digest(path, kind)):

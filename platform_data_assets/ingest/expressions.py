@@ -49,6 +49,13 @@ class Binder:
             self._known[key] = self._search(f"({sql}\n){'::BOOLEAN' * test}", used, location, list(readings))
         return self._known[key]
 
+    def try_constant(self, sql: str, location: Location) -> None:
+        """Refuse a wrong constant now. Inside a rule it would only fail every row."""
+        try:
+            self._connection.execute(f"SELECT {sql}").fetchall()
+        except duckdb.Error as error:
+            raise self._job.refuse(location, f"{_cause(error)}.") from None
+
     def _search(
         self, sql: str, used: Mapping[str, Sequence[DataType]], location: Location, names: list[str]
     ) -> Bound:
@@ -62,9 +69,7 @@ class Binder:
             try:
                 return self._guarded(sql, f"(SELECT 1 AS __row{columns})", chosen)
             except duckdb.Error as error:
-                first_error = first_error or str(error).partition("\n")[0].partition("Error: ")[2].rstrip(
-                    ".!"
-                )
+                first_error = first_error or _cause(error)
                 if not isinstance(error, duckdb.BinderException) or "not found" in str(error):
                     break
         if "Referenced column" in first_error and '"' in first_error:
@@ -84,3 +89,7 @@ class Binder:
             # TRY takes no subquery. A failure there stops the load, with DuckDB's message.
             return Bound(f"{{'v': {sql}}}", kind, chosen)
         return Bound(f"try({{'v': {sql}}})", kind, chosen)
+
+
+def _cause(error: duckdb.Error) -> str:
+    return str(error).partition("\n")[0].partition("Error: ")[2].rstrip(".!")

@@ -100,6 +100,10 @@ def _check_missing(
     constants: Mapping[str, str],
     found: list[str],
 ) -> None:
+    if staged.rows and not found:
+        raise staged.reading.unsettled(
+            "no column is left to load. See `include_columns` and `exclude_columns`."
+        )
     read = [
         name
         for name, column in job.columns.items()
@@ -111,7 +115,7 @@ def _check_missing(
         column = job.columns[name]
         needed = column.checked and (column.primary_key or not column.nullable)
         cause = f"it has no column '{name}'"
-        if needed or len(missing) == len(read) > 1 or not found:
+        if needed or len(missing) == len(read) > 1:
             raise staged.reading.unsettled(
                 f"{cause}. {choices(name, found)} See `column_mapping`, `contains_header` and `skip_rows`."
             )

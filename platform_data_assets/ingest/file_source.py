@@ -89,8 +89,7 @@ def _check(run: JobRun, inbox: Inbox, arrival: Arrival) -> Load:
             run.checker.check(
                 load, staged, {column: name for column, name in names.items() if column and name}
             )
-        if not staged.schema and not staged.records:
-            run.report.warn(f"{arrival.key} is empty.")
+
     except ControlError as error:
         load.fail(f"{arrival.key}: {error}", "control_file")
     except (FormatError, NotFound) as error:

@@ -16,6 +16,7 @@ from platform_data_assets.storage import schema as types
 from platform_data_assets.storage import sql
 from platform_data_assets.storage.store import Store
 from platform_data_assets.storage.view import DamagedParts
+from platform_data_assets.targets.errors import TargetError
 from platform_data_assets.targets.names import quote
 
 
@@ -37,7 +38,12 @@ class Lookups:
             schema = f"lookup_{len(self._copies)}"
             name = sql.identifier(schema, table.names[-1])
             self._connection.execute(f"CREATE SCHEMA IF NOT EXISTS {schema}")
-            (self._from_store if table.endpoint == STORE else self._from_database)(table, name)
+            try:
+                (self._from_store if table.endpoint == STORE else self._from_database)(table, name)
+            except TargetError as error:
+                raise TargetError(
+                    self._job.describe(["schema"], f"a rule reads {table.text}: {error}")
+                ) from None
             self._copies[key] = name
         return self._copies[key]
 

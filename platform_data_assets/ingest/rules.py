@@ -8,6 +8,7 @@ from platform_data_assets.config.ingestion import IngestionJob
 from platform_data_assets.config.ingestion_schema import DataType, Rule
 from platform_data_assets.config.sql_text import replace_in_code
 from platform_data_assets.formats.header import find_name
+from platform_data_assets.ingest.column_tests import tests_of
 from platform_data_assets.ingest.conversions import TEXT, TIMESTAMP, Spelling, convert, fits, trimmed
 from platform_data_assets.ingest.expressions import OWN, Binder, Bound
 from platform_data_assets.ingest.fields import Field, data_type
@@ -163,29 +164,19 @@ class RuleQuery:
             self._fault(field, "primary_key", is_null, "is null (primary_key)")
 
     def _check(self, field: Field) -> None:
-        rules, (value, kind) = field.rules, self._values[field.name]
+        value, kind = self._values[field.name]
         values = {OWN: value, **{name: each for name, (each, _) in self._values.items()}}
         readings = {OWN: _readings(kind), **{name: _readings(each) for name, each in self.types.items()}}
-        tests: list[tuple[Rule, str, str]] = [
-            ("validate_sql", sql, "fails validate_sql") for sql in rules.validate_sql
-        ]
-        if rules.allowed_values is not None:
-            listed = ", ".join(f"{literal(each)}::{kind.sql}" for each in rules.allowed_values)
-            tests.append(
-                ("allowed_values", f"@ IN ({listed})" if listed else "@ <> @", "is not among allowed_values")
+        for test in tests_of(field.rules, kind):
+            location = ["schema", "columns", field.name, test.rule]
+            if test.constant:
+                self._binder.try_constant(test.constant, location)
+            verdict, failed = self._evaluate(
+                self._binder.bind(test.sql, readings, location, test=True), values
             )
-        for sign, bound, words in ((">=", rules.bounds.min, "below"), ("<=", rules.bounds.max, "above")):
-            if bound is not None:
-                limit = bound if isinstance(bound, int | float) else literal(bound)
-                limit = limit if isinstance(bound, int | float | str) else f"TIMESTAMP {limit}"
-                tests.append(("range", f"@ {sign} {limit}", f"is {words} {bound} (range)"))
-        if rules.pattern is not None:
-            tests.append(("pattern", fits("@::VARCHAR", rules.pattern), "does not match pattern"))
-        for rule, sql, reason in tests:
-            bound_rule = self._binder.bind(sql, readings, ["schema", "columns", field.name, rule], test=True)
-            verdict, failed = self._evaluate(bound_rule, values)
-            reason += f": {' '.join(sql.split())}" if rule == "validate_sql" else ""
-            self._fault(field, rule, f"coalesce(NOT {verdict}, {failed})", reason)
+            self._fault(field, test.rule, f"NOT {verdict}", test.reason)
+            unjudged = f"{verdict} IS NULL AND {failed}"
+            self._fault(field, test.rule, unjudged, f"{test.rule} cannot use the row's values")
 
     def _key(self) -> list[str]:
         return [self._values[field.name][0].sql for field in self._keys]

@@ -98,7 +98,7 @@ def test_a_contradiction_names_its_key(read, content, options, key):
 
 def test_what_was_assumed_is_reported(read):
     read(f"Title\n{CLEAN}".encode("cp1252"), report=(report := Report("x")))
-    assert "cp1252" in report.warnings[0] and "skip_rows" in report.notices[0]
+    assert "cp1252" in report.warnings[0] and "skip_rows" in report.warnings[1]
 
 
 def test_limits_and_damage(read, monkeypatch):
@@ -108,6 +108,7 @@ def test_limits_and_damage(read, monkeypatch):
         ("a," * 6000 + "\n", "a line is longer"),
         (gzip.compress(CLEAN.encode())[:-9], "cut off"),
         ("a,b\n1,2,3\n4,5,6\n", ":2: the row has 3 field"),
+        ("name\nLee,Ann\nKim,Bo\n", ":2: the row has 2 field"),
     ]:
         with pytest.raises(FormatError, match=message):
             read(content)

@@ -226,3 +226,14 @@ def a_failed_run_keeps_the_mark_and_the_rows_that_post_sql_deleted(site):
     _events(site, (2, "11:00"))
     site.define(origin="db", source=source).load()
     assert (site.rows("id"), site.rejects()) == ([1, 2], [])
+
+
+@for_databases
+def source_sql_runs_around_the_read_and_a_dry_run_undoes_it(site):
+    _events(site)
+    before = ["SELECT 1", "INSERT INTO events (id) VALUES (1)", "SELECT 2"]
+    source = {"table": "events", "pre_sql": before, "post_sql": "UPDATE events SET id = 2"}
+    assert site.define(origin="db", source=source).load(dry_run=True).counts["read"] == 1
+    assert site.query("SELECT id FROM events") == []
+    site.load()
+    assert (site.rows("id"), site.query("SELECT id FROM events")) == ([1], [(2,)])

@@ -257,3 +257,24 @@ def test_wrong_sql_names_its_line(site, rule, message):
     site.put("a.csv", "age\n1\n")
     with pytest.raises(ConfigError, match=rf"people.yaml:8: schema.columns.age.validate_sql: .*{message}"):
         site.define({"age": {"validate_sql": rule}}).run()
+
+
+@pytest.mark.parametrize(
+    ("key", "value"), [("pattern", "(a"), ("allowed_values", ["x"]), ("range", ["x", 1])]
+)
+def test_a_wrong_constant_is_the_jobs_fault_not_the_rows(site, key, value):
+    site.put("a.csv", "age\n1\n")
+    with pytest.raises(ConfigError, match=f"schema.columns.age.{key}: "):
+        site.define({"age": {"data_type": "INT", key: value}}).run()
+
+
+def test_a_declared_key_may_change_its_case_between_records(site):
+    site.put("a.jsonl", '{"Name": "x"}\n{"name": "y"}\n')
+    site.define({"name": {"nullable": False}}, source={"source_file_pattern": "*"}).load()
+    assert site.rows() == [("x",), ("y",)]
+
+
+def test_declared_names_tell_the_header_from_titles_and_data(site):
+    site.put("a.csv", "Report,Q1\nKey,Value\nvalue,key\n")
+    site.define({"key": None, "value": None}).load()
+    assert site.rows() == [("value", "key")]
