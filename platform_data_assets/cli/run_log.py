@@ -3,7 +3,6 @@
 import json
 import logging
 import re
-import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,6 +17,7 @@ from platform_data_assets.config.settings import Settings
 from platform_data_assets.errors import PlatformDataError
 from platform_data_assets.storage.backend import Backend
 from platform_data_assets.storage.local import LocalBackend, disk_error
+from platform_data_assets.storage.scratch import Scratch
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +59,10 @@ def run_log(command: str, settings: Settings, store: Backend) -> Iterator[str]:
         if isinstance(backend, LocalBackend):
             path = backend.root / key
         else:
-            path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / name
+            # Not the store's own, which is cleared before the upload. The next run sweeps up after a crash.
+            scratch = Scratch(backend.scratch.root)
+            stack.callback(scratch.clear)
+            path = scratch.file(".jsonl")
             stack.callback(_upload, backend, key, path)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
+from getpass import getuser
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -129,12 +130,14 @@ def open_session(store: Store, *, hyper_files: bool = True) -> Iterator[Session]
             f"There is no store at {backend.location}. Name one with --storage-path, or build one with "
             "`platform-data run`."
         )
-    with tempfile.TemporaryDirectory(prefix="platform-data-query-", ignore_cleanup_errors=True) as folder:
-        # Temporary files stay out of the store, which the user may have no right to write to.
-        own, backend.scratch = backend.scratch, Scratch(Path(folder))
-        try:
-            with store.session(), connect(backend) as connection:
-                connection.execute("SET autoload_known_extensions = false")
-                yield Session(Catalogue(store, hyper_files=hyper_files), connection)
-        finally:
-            backend.scratch = own
+    # Temporary files stay out of the store, which the user may have no right to write to.
+    own, backend.scratch = (
+        backend.scratch,
+        Scratch(Path(tempfile.gettempdir()) / f"platform-data-{getuser()}"),
+    )
+    try:
+        with store.session(), connect(backend) as connection:
+            connection.execute("SET autoload_known_extensions = false")
+            yield Session(Catalogue(store, hyper_files=hyper_files), connection)
+    finally:
+        backend.scratch = own
