@@ -1,5 +1,6 @@
 """Loads a table or a query: pre-SQL, the read from the watermark on, post-SQL, then the target."""
 
+import re
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
@@ -37,6 +38,9 @@ def load_database(run: JobRun) -> None:
     with run.store.backend.scratch.folder() as folder:
         with databases.open_to_read(run.endpoints, run.job.source.endpoint) as database, suppress(_Undo):
             with database.transaction():
+                if database.dialect == "postgresql":
+                    # One snapshot, so that post-SQL cannot delete a row that arrived after the read.
+                    database.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
                 databases.run_statements(database, given.pre_sql)
                 staged, after, digests = _Reader(run, database).read(before, folder)
                 if run.preview:
@@ -84,11 +88,16 @@ def _still_in_source(run: JobRun, before: State, digests: bytes) -> bool:
     found = Counter[bytes]()
     with (
         databases.open_to_read(run.endpoints, run.job.source.endpoint) as database,
-        suppress(_Undo, Refused),
+        suppress(_Undo),
         database.transaction(),
     ):
         databases.run_statements(database, run.job.source.properties.pre_sql)
-        found = row_digests.of_query(database, _Reader(run, database).query(before.marks))
+        try:
+            found = row_digests.of_query(database, _Reader(run, database).query(before.marks))
+        except Refused as refusal:
+            # The post-SQL may have dropped the table. Any other refusal proves nothing.
+            if not re.search("no such table|not exist|doesn't exist", str(refusal)):
+                raise
         raise _Undo
     return Counter(row_digests.split(digests)) <= found
 

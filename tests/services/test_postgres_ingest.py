@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from platform_data_assets.ingest.held_rows import HeldRows
 from tests.ingest import scenarios
 from tests.ingest.helpers import Site
 
@@ -38,3 +39,13 @@ def test_its_own_types_and_schemas(site):
         (datetime(2026, 1, 2, tzinfo=UTC), Decimal("1.5"), 0.25, '{"a":1}', "[1,2]", uuid, None)
     ]
     assert (site.view().schema["pay"], site.view().schema["gap"]) == ("numeric(9,2)", "bigint")
+
+
+def test_post_sql_spares_a_row_that_arrives_after_the_read(site, monkeypatch):
+    site.sql("CREATE TABLE queue (id int)", "INSERT INTO queue VALUES (1)")
+    save = HeldRows.save
+    monkeypatch.setattr(
+        HeldRows, "save", lambda *args: (site.sql("INSERT INTO queue VALUES (2)"), save(*args))
+    )
+    site.define(origin="db", source={"table": "queue", "post_sql": "DELETE FROM queue"}).load()
+    assert (site.rows("id"), site.query("SELECT id FROM queue")) == ([1], [(2,)])
