@@ -3,7 +3,6 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 from platform_data_assets.hours import hour_name
@@ -13,8 +12,6 @@ from platform_data_assets.storage.documents import fingerprint
 from platform_data_assets.storage.schema import TIMESTAMP, Schema
 from platform_data_assets.targets.base import SqlTarget
 from platform_data_assets.targets.names import TableName, hour_literal, quote
-
-_SLICE_ROWS = 50_000
 
 
 def in_hours(hours: Collection[str]) -> str:
@@ -52,20 +49,6 @@ class Held:
         hour = quote(HOUR_COLUMN)
         found = self.select(f"{hour}, count(*)", f"{hour} IS NOT NULL GROUP BY 1")
         return {hour_name(start): rows for start, rows in sorted(found)}
-
-    def slices(self) -> list[str]:
-        """Conditions that divide the rows between them. A statement that copies one needs little memory."""
-        starts, rows = [], 0
-        for hour, count in self.rows_by_hour.items():
-            if rows and rows + count > _SLICE_ROWS:
-                starts.append(hour_literal(hour))
-                rows = 0
-            rows += count
-        if not starts:
-            return ["TRUE"]
-        column = quote(HOUR_COLUMN)
-        inner = (f"{column} >= {start} AND {column} < {end}" for start, end in pairwise(starts))
-        return [f"({column} < {starts[0]} OR {column} IS NULL)", *inner, f"{column} >= {starts[-1]}"]
 
     def select(self, values: str, where: str = "TRUE") -> list[tuple[Any, ...]]:
         return self.target.query(f"SELECT {values} FROM {self.target.sql_name(self.name)} WHERE {where}")

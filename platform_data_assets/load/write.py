@@ -1,6 +1,7 @@
 """Carries out a plan, in the target itself or in a new Hyper file beside the old one."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from dataclasses import replace
 
 from platform_data_assets.load.held import Held
 from platform_data_assets.load.loaded import HOUR_COLUMN
@@ -23,11 +24,11 @@ def write_in_place(plan: Plan, target: SqlTarget) -> None:
         if plan.rows.remove != "FALSE":
             target.delete(name, plan.rows.remove)
     elif held and plan.rows.staying:
-        aside, slices = TableName(name.schema, ASIDE), held.slices()
+        aside = replace(held, name=TableName(name.schema, ASIDE))
         target.rename(name, ASIDE)
         _create(plan, target)
-        _carry(plan, target, target.sql_name(aside), slices)
-        target.drop(aside)
+        _carry(plan, target, aside)
+        target.drop(aside.name)
     else:
         if held:
             target.drop(name)
@@ -39,15 +40,15 @@ def write_anew(plan: Plan, target: SqlTarget) -> None:
     """Write into an empty file, taking the rows that stay from the file that holds them."""
     _create(plan, target)
     if (held := plan.held) and plan.rows.staying:
-        _carry(plan, target, held.target.sql_name(held.name), held.slices())
+        _carry(plan, target, held)
     _fill(plan, target)
 
 
 def copy_table(held: Held, target: SqlTarget) -> None:
     target.create(held.name, held.target.declared_columns(held.name) or {})
-    origin = held.target.sql_name(held.name)
-    for rows in held.slices():
-        target.execute(f"INSERT INTO {target.sql_name(held.name)} SELECT * FROM {origin} WHERE {rows}")
+    target.execute(
+        f"INSERT INTO {target.sql_name(held.name)} SELECT * FROM {held.target.sql_name(held.name)}"
+    )
 
 
 def _create(plan: Plan, target: SqlTarget) -> None:
@@ -56,16 +57,15 @@ def _create(plan: Plan, target: SqlTarget) -> None:
         target.index(plan.job.name, HOUR_COLUMN)
 
 
-def _carry(plan: Plan, target: SqlTarget, origin: str, slices: Sequence[str]) -> None:
+def _carry(plan: Plan, target: SqlTarget, held: Held) -> None:
     columns = plan.state.columns
     values = ", ".join(
         f"CAST({quote(old)} AS {target.sql_type(columns[new])})" for new, old in plan.carried.items()
     )
-    for rows in slices:
-        target.execute(
-            f"INSERT INTO {target.sql_name(plan.job.name)} ({', '.join(map(quote, plan.carried))}) "
-            f"SELECT {values} FROM {origin} WHERE {rows} AND ({plan.rows.remove}) IS NOT TRUE"
-        )
+    target.execute(
+        f"INSERT INTO {target.sql_name(plan.job.name)} ({', '.join(map(quote, plan.carried))}) "
+        f"SELECT {values} FROM {held.target.sql_name(held.name)} WHERE ({plan.rows.remove}) IS NOT TRUE"
+    )
 
 
 def _fill(plan: Plan, target: SqlTarget) -> None:

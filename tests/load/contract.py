@@ -45,8 +45,7 @@ class LoadContract:
         assert report.checks["schema_drift"] == "removed 'gone' (text), retyped 'n' (double to text)"
         assert bench.rows() == Counter([("1", at(H1)), ("2.50", at(H2)), ("007", at(H3))])
 
-    def test_hours_that_only_the_table_holds_outlast_rebuilds_and_a_lost_state(self, bench, monkeypatch):
-        monkeypatch.setattr("platform_data_assets.load.held._SLICE_ROWS", 1)
+    def test_hours_that_only_the_table_holds_outlast_rebuilds_and_a_lost_state(self, bench):
         bench.deliver(H1, {"n": [1], "old": ["only here"], "unused": pa.nulls(1, pa.string())})
         bench.deliver(H2, {"n": [2]})
         bench.load(events())

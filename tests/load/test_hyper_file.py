@@ -15,6 +15,7 @@ from platform_data_assets.config.storage_config import AwsCredentials
 from platform_data_assets.load import hyper_draft, hyper_load, waste
 from platform_data_assets.load.run import load
 from platform_data_assets.load.state import STATE_KEY, TargetState, read_state
+from platform_data_assets.report import Report
 from platform_data_assets.storage.s3 import S3Backend
 from platform_data_assets.storage.store import Store
 from platform_data_assets.targets.hyper import HyperFile
@@ -201,3 +202,26 @@ def test_a_table_taken_out_of_the_mapping_goes_unless_it_holds_history(hyper):
     hyper.load(users(), events(), users(table="people", entity="users"))
     assert "Extract.events is no longer in the mapping" in hyper.load(users()).notices[0]
     assert {name.name for name in hyper.ask(HyperFile.tables)} == {"users", "events"}
+
+
+def test_every_load_hands_the_whole_file_to_publishing(hyper, monkeypatch):
+    handed = []
+
+    def publish(store, loaded, config, beside):
+        handed.append(
+            (loaded.path, {table.name: table.hours and list(table.hours) for table in loaded.tables})
+        )
+        return Report("publish/out")
+
+    monkeypatch.setattr("platform_data_assets.load.publish.run.publish", publish)
+    hyper.target["publish"] = {
+        "server_url": "http://127.0.0.1:9",
+        "token_name": "t",
+        "token_secret": "made-up",
+    }
+    hyper.deliver(H1, {"n": [1]})
+    hyper.snapshot({"id": [1]})
+    mapping = hyper.mapping(events(), users())
+    for tables in (None, mapping.tables[1:]):
+        assert load(hyper.store, mapping, Settings(), tables)[-1].name == "publish/out"
+    assert handed == [(hyper.path, {"events": [H1], "users": None})] * 2
