@@ -46,6 +46,8 @@ class Checker:
     ) -> None:
         self._job, self._target, self._scratch = job, target, store.backend.scratch
         self._connection = stack.enter_context(sql.connect(store.backend, memory_limit="600MB"))
+        # Room for a few row groups, so that the query runs on while one is written.
+        self._connection.execute("SET streaming_buffer_size = '64MB'")
         self._binder = Binder(self._connection, job, Lookups(self._connection, store, job, endpoints))
 
     def check(self, load: Load, staged: Staged, constants: Mapping[str, str]) -> None:

@@ -155,7 +155,7 @@ class RuleQuery:
                 else r" *\d\d?[-/. ]\w+[-/. ]\d.*"
             )
             test = f"CASE WHEN {failed} THEN {fits(value.sql, shape)} END"
-            self._fault(field, "data_type", test, f"set `{key}` if this spelling is right")
+            self._fault(field, "data_type", test, f"see `{key}`")
 
     def _check_present(self, field: Field, is_null: str) -> None:
         if not field.rules.nullable:
