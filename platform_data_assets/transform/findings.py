@@ -44,7 +44,7 @@ def conclude(pipeline: Pipeline, scope: Collection[str] | None) -> None:
             "A column that those parts lack is empty in them."
         )
     if count := report.counts["rejects"]:
-        report.warn(f"{count:,} lines were rejected. The table {rejects_table} has each, with its reason.")
+        report.warn(f"{count:,} line(s) rejected. The table {rejects_table} has each, with its reason.")
     elif (
         not view.rows
         and not report.counts[_UNREAD]
