@@ -117,7 +117,8 @@ def test_an_enrichment_needs_its_column(store, tmp_path, flag):
     )
 
 
-def test_the_dataset_of_an_ingestion_job(store):
+def test_the_dataset_of_an_ingestion_job_on_s3(s3_store):
+    store = s3_store
     model = web_model(None, source={"type": "snowplow", "dataset": "events"}, session_lookback_days=1)
     put(store, "ingest.events", [view("kept", at(days=2))], "first")
     put(store, "ingest.events", [view("replaced", at(days=2), session="s2")], "second")

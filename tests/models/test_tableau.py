@@ -63,14 +63,14 @@ def test_a_user_is_one_person_on_one_site(modelled):
     assert [row[1:] for row in found if row[0] == "idle past the limit"] == [("s1", 2, 2)]
 
 
-def test_a_late_event_joins_two_sessions(any_store):
+def test_a_late_event_joins_two_sessions(store):
     model = tableau_model()
-    deliver(any_store, [opening(at(0)), opening(at(50)), opening(at(0), user="bystander")])
-    run(any_store, model)
-    deliver(any_store, [opening(at(25))], "2026-06-02T05")
-    reports = run(any_store, model)
+    deliver(store, [opening(at(0)), opening(at(50)), opening(at(0), user="bystander")])
+    run(store, model)
+    deliver(store, [opening(at(25))], "2026-06-02T05")
+    reports = run(store, model)
     assert reports["page_views"].counts["rows"] == 3
-    assert rows(any_store, "derived.users", "user_luid", "sessions", "page_views") == [
+    assert rows(store, "derived.users", "user_luid", "sessions", "page_views") == [
         ("bystander", 1, 1),
         ("u1", 1, 3),
     ]
