@@ -17,7 +17,8 @@ STAGES, DATASETS = "stages", "datasets"
 
 
 def key_of(name: str) -> dg.AssetKey:
-    return dg.AssetKey.from_user_string(name)
+    """A `target_path` may put characters into a name that Dagster refuses."""
+    return dg.AssetKey.from_user_string(re.sub(r"[^\w/-]", "_", name, flags=re.ASCII))
 
 
 def identifier(name: str) -> str:

@@ -1,7 +1,7 @@
 """`extract/activity_log`, `extract/snapshots` and `extract/reference`."""
 
 from datetime import timedelta
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any
 
 import dagster as dg
@@ -9,6 +9,7 @@ import dagster as dg
 from platform_data_assets.defs import metadata
 from platform_data_assets.defs.blueprint import Blueprint, freshness
 from platform_data_assets.defs.hourly_step import HourlyStep, hours_with_missing_files
+from platform_data_assets.defs.stages import merged
 from platform_data_assets.defs.step import Events, Step
 from platform_data_assets.report import Report
 from platform_data_assets.storage.ledger import Ledger
@@ -52,9 +53,9 @@ def _extract(step: HourlyStep, kind: Kind) -> Events:
     incomplete: set[str] = set()
 
     def pull(source: "Extractor") -> Report:
-        found = source.snapshots(step.window) if kind == "snapshots" else source.activity_log(step.window)
-        incomplete.update(found.incomplete)
-        return found
+        found = list(map(source.snapshots if kind == "snapshots" else source.activity_log, step.windows))
+        incomplete.update(*(each.incomplete for each in found))
+        return reduce(merged, found)
 
     report = step.stages.extract(f"extract/{kind}", pull)
     step.log([report])

@@ -31,6 +31,11 @@ class HourlyStep(Step):
         """The hours of the run's own partitions."""
         self.window: Window | None = None if CATCH_UP in tags else asked
         """What the stage is to take. None is whatever is new."""
+        self.windows = [self.window]
+        """What to list. Catching up would miss the partition of an old run that is executed again."""
+        lookback = timedelta(days=plan.project.settings.lookback_days)
+        if asked and not self.window and asked.start < now() - lookback:
+            self.windows.append(asked)
 
     def hours_covered(self, report: Report, lookback: timedelta, upstream: str | None = None) -> set[str]:
         """The hours that the run speaks for. A catch-up adds the quiet ones that are not shown as done."""

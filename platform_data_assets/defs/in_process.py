@@ -14,6 +14,7 @@ from platform_data_assets.errors import ConfigError
 from platform_data_assets.report import Report
 
 _JOB = "platform_data_run"
+_NO_TELEMETRY = {"telemetry": {"enabled": False}}
 _BOOKKEEPING = {"STEP_INPUT", "STEP_OUTPUT", "LOADED_INPUT", "HANDLED_OUTPUT", "ASSET_FAILED_TO_MATERIALIZE"}
 
 
@@ -88,11 +89,11 @@ def _instance_at(home: str) -> dg.DagsterInstance:
         "module": "dagster._core.storage.noop_compute_log_manager",
         "class": "NoOpComputeLogManager",
     }
-    return dg.DagsterInstance.local_temp(str(folder), {"compute_logs": no_capture})
+    return dg.DagsterInstance.local_temp(str(folder), {"compute_logs": no_capture, **_NO_TELEMETRY})
 
 
 def _ephemeral_instance() -> dg.DagsterInstance:
-    return dg.DagsterInstance.ephemeral(settings={"telemetry": {"enabled": False}})
+    return dg.DagsterInstance.ephemeral(settings=_NO_TELEMETRY)
 
 
 def _gives_run_status(event: dg.EventLogEntry) -> bool:

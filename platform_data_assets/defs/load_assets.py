@@ -29,7 +29,7 @@ def _load(plan: Blueprint, mapping: LoaderMapping) -> dg.AssetsDefinition:
             spec.key, checks.OF_EVENTS if table.transformer_mappings else checks.OF_TABLES
         )
     )
-    name = f"load_{mapping.load_name}"
+    name = f"write_{mapping.load_name}"
 
     @plan.step(name, specs, check_specs, pool=name)
     def load(context: dg.AssetExecutionContext) -> Events:

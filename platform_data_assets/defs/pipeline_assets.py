@@ -52,7 +52,7 @@ def _spec(plan: Blueprint, mapping: TransformerMapping) -> dg.AssetSpec:
 
 
 def _transform(step: HourlyStep, mappings: Sequence[TransformerMapping], raw: DatasetHandle) -> Events:
-    wanted = {mapping.asset_key(): mapping for mapping in mappings if mapping.asset_key() in step.wanted}
+    wanted = {mapping.asset_key(): mapping for mapping in mappings if step.wants(mapping.asset_key())}
     shown = step.plan.shown
     schemas = {name: step.view(name).schema for name in wanted} if shown else {}
     reports = step.stages.pipelines(list(wanted.values()), raw.hours if step.window else None)

@@ -30,14 +30,17 @@ class Step:
         self.store: Store = self.stages.store
 
     @cached_property
-    def wanted(self) -> set[str]:
-        """The assets to build. A check is a finding of its asset's stage, so it needs that stage too."""
+    def _wanted(self) -> set[dg.AssetKey]:
         checked = {check.asset_key for check in self.context.selected_asset_check_keys}
-        return {key.to_user_string() for key in {*self.context.selected_asset_keys, *checked}}
+        return {*self.context.selected_asset_keys, *checked}
+
+    def wants(self, name: str) -> bool:
+        """Whether to build the asset. A check is a finding of its asset's stage, so it needs that too."""
+        return key_of(name) in self._wanted
 
     def subset(self, items: Mapping[str, T]) -> list[T] | None:
         """What stands for each wanted asset, or None when all are wanted."""
-        return None if self.wanted >= items.keys() else [v for k, v in items.items() if k in self.wanted]
+        return None if all(map(self.wants, items)) else [v for k, v in items.items() if self.wants(k)]
 
     def spec(self, name: str) -> dg.AssetSpec:
         spec: dg.AssetSpec = self.context.assets_def.specs_by_key[key_of(name)]
@@ -65,7 +68,7 @@ class Step:
         self.log(reports)
         by_name = {report.name: report for report in reports}
         broke_off = any(report.errors for report in reports)
-        for name in filter(self.wanted.__contains__, names):
+        for name in filter(self.wants, names):
             ended = not by_name[name].errors if name in by_name else not broke_off
             yield by_name.get(name, Report(name)), ended and not self.stages.fatal
 

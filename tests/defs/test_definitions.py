@@ -15,7 +15,7 @@ from platform_data_assets.config.settings import Settings
 from platform_data_assets.defs.blueprint import key_of
 from platform_data_assets.defs.code_location import build_definitions
 from platform_data_assets.errors import ConfigError
-from tests.defs.helpers import ROSTER_JOB, write_mappings
+from tests.defs.helpers import MAPPINGS, ROSTER_JOB, write_mappings
 
 ROOT = Path(__file__).parents[2]
 
@@ -82,6 +82,17 @@ def test_one_setting_switches_automation_on(tmp_path, automation):
     }
     calling = {"new_activity_logs", "daily_reference_lists", "new_snapshots"}
     assert running == {"load_after_changes"} | (calling if automation else set())
+
+
+def test_names_that_dagster_would_refuse_are_taken(tmp_path):
+    events, snapshots, bundle = MAPPINGS.values()
+    mappings = {
+        "transformer/events.yaml": events.replace(": events", ": 2-factor"),
+        "transformer/snapshots.yaml": snapshots + "output: {target_path: now/all sites}",
+        "loader/bundle.yml": bundle.replace(": bundle", ": tables").replace("ActivityLog", "Activity Log é"),
+        "ingestion/in-box.yaml": ROSTER_JOB,
+    }
+    dg.Definitions.validate_loadable(definitions(write_mappings(tmp_path, mappings)))
 
 
 def test_a_wrong_cron_line_is_named(tmp_path):

@@ -67,7 +67,7 @@ def test_an_interrupt_ends_the_run(tmp_path, sandbox, monkeypatch):
     assert not (tmp_path / "store/loader").exists()
 
 
-def test_an_instance_is_told_of_the_hours_that_changed(tmp_path, sandbox, monkeypatch):
+def test_an_instance_is_told_of_the_hours_that_changed(tmp_path, sandbox, monkeypatch, capfd):
     home, project = tmp_path / "home", small_project(tmp_path, sandbox)
     monkeypatch.setenv("DAGSTER_HOME", str(home))
     with pytest.raises(ConfigError, match="DAGSTER_HOME"):
@@ -75,6 +75,7 @@ def test_an_instance_is_told_of_the_hours_that_changed(tmp_path, sandbox, monkey
     home.mkdir()
     for _ in range(2):
         assert statuses(run_all(project)) == {}
+    assert capfd.readouterr() == ("", "")
     hours = Partitions(project.settings).keys_of(file.hour for file in sandbox.tenant.files())
     with dg.DagsterInstance.get() as instance:
         records = instance.fetch_materializations(key_of(EVENTS), 100).records

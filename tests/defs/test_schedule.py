@@ -1,5 +1,6 @@
 from datetime import timedelta
 
+from platform_data_assets.defs.partitions import CATCH_UP
 from platform_data_assets.extract.coverage import Coverage
 from platform_data_assets.hours import HOUR, now
 from tests.defs.helpers import EVENTS, LOGS, TABLE, as_loaded, events_in, facts, failure, findings
@@ -34,6 +35,13 @@ def test_a_tick_takes_what_is_new_and_one_load_follows(deploy, sandbox):
     assert facts(load, TABLE)[None]["dagster/row_count"] == len(sandbox.tenant.events())
     assert "brandNew" in findings(load, TABLE)["schema_drift"]
     assert findings(load, TABLE)["reconciliation"] is True
+
+
+def test_an_old_tick_that_runs_again_takes_its_own_hour(deploy, sandbox):
+    dagster, tenant = deploy(), sandbox.tenant
+    old = tenant.deliver_events(tenant.active_sites[0], tenant.now - 500 * HOUR, tenant.events()[:1])
+    assert dagster.run("activity_logs", {CATCH_UP: "true"}, partition_key=dagster.key(500)).success
+    assert dagster.store.dataset(EVENTS).read().summaries[old.hour].rows == 1
 
 
 def test_switching_to_days_fetches_nothing_again(deploy, sandbox):

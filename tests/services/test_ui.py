@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from datetime import datetime
 
 import psutil
@@ -37,16 +38,18 @@ class Demo:
         self.page.goto(address)
         self.page.get_by_role("button", name="Materialize all").click()
         dialog = self.page.get_by_role("dialog")
+        dialog.get_by_text(re.compile(r"Showing [1-9]")).wait_for()
         box, launch = dialog.get_by_role("textbox").first, dialog.get_by_role("button", name=button)
 
         def is_chosen():
-            # The dialog forgets what is typed before its partitions have loaded.
+            # The dialog may forget what is typed while it is still loading.
             box.fill(partitions)
             box.press("Enter")
             return launch.count() and launch.is_enabled()
 
         wait_for(is_chosen, "the dialog to take the partitions", every=2)
         launch.click()
+        expect(dialog).to_have_count(0, timeout=PATIENCE)
         self.wait_for_a_run()
 
     def switch(self, address, *, on):
@@ -68,7 +71,7 @@ class Demo:
         return [run["jobName"] for run in runs]
 
     def assert_hyper_holds(self, *spans):
-        """Exactly what was delivered in these spans of hours before the demo's end, and perhaps newer events."""
+        """Exactly what was delivered in these spans of hours before the end, and perhaps newer events."""
         windows = [Window(self.end - first * HOUR, self.end - last * HOUR) for first, last in spans]
         delivered = as_loaded(event for window in windows for event in self.tenant.events(window))
         loaded = events_in(self.hyper_file)
