@@ -22,7 +22,7 @@ from platform_data_assets.storage.view import DatasetView
 
 # Covers the time between a file's retirement and the swap of the index that records it.
 _COMMIT_SECONDS = 60
-_CHECKED = 48
+_CHECKED = 24
 
 
 class Dataset:
