@@ -99,7 +99,7 @@ def beside_dlt(folder: Path, rows: int) -> list[Figure]:
     quiet = {"RUNTIME__DLTHUB_TELEMETRY": "false", "DLT_DATA_DIR": str(folder / "dlt_home")}
     theirs = measure([python, "-c", DLT], folder, quiet)
     written = literal(folder / "dlt_out" / "*" / "orders" / "*.parquet")
-    expect("dlt's rows", duckdb.sql(f"SELECT count(*) FROM {written}").fetchone(), (rows,))
+    expect("dlt's rows", duckdb.sql(f"SELECT count(*) FROM {written}").fetchall(), [(rows,)])
     return [
         Figure("ingest: a tenth of the file", ours.seconds, "s", note=f"{rows:,} rows, five rules"),
         Figure("ingest: a tenth, by dlt", theirs.seconds, "s", note="its Arrow reader, no rules"),
