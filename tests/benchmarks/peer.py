@@ -26,6 +26,7 @@ def compare(bench, source, python):
         steps = [
             measure([python, "-m", *stage, "--storage-path", store], folder, environment) for stage in stages
         ]
+        print("  Their stages:", ", ".join(f"{step.seconds:.1f} s" for step in steps), flush=True)
         total = Measured(sum(step.seconds for step in steps), max(step.peak_mb for step in steps))
         return total, events_in(store / BUNDLE).total(), workload.delivered(extra_hours).total()
 

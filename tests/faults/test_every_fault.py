@@ -18,15 +18,20 @@ def worlds(request):
 
 
 @pytest.fixture
-def world(worlds, request, tmp_path_factory):
+def settled_world(worlds, request, tmp_path_factory):
     """The store of the test before, unless that test failed: a new one would double the time."""
     backend, stack, made = worlds
     if not (made and made[-1].is_sound):
         config = request.getfixturevalue("minio_config") if backend == "s3" else None
         made.append(stack.enter_context(World(tmp_path_factory.mktemp("world"), config)))
         assert made[-1].run().status == 0
-    made[-1].deliver_more()
     return made[-1]
+
+
+@pytest.fixture
+def world(settled_world):
+    settled_world.deliver_more()
+    return settled_world
 
 
 @pytest.mark.parametrize("stage", mishaps.STAGES)
@@ -74,3 +79,9 @@ def test_the_reply_to_a_publish_is_lost(world):
     assert world.run().status in (0, 1)
     assert lost.total() < 200
     assert_one_run_recovers(world)
+
+
+def test_files_are_corrupt_and_nothing_new_has_come(settled_world, chance):
+    for target in ("event part", "Hyper file"):
+        mishaps.corrupt(settled_world, target, chance)
+    assert_one_run_recovers(settled_world)
