@@ -1,6 +1,5 @@
 """The proxy and the certificates that the environment asks for."""
 
-import ipaddress
 import os
 import ssl
 import threading
@@ -9,19 +8,13 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
+from platform_data_assets.config.hosts import is_loopback
 from platform_data_assets.config.secrets import remember
 from platform_data_assets.errors import ConfigError
 
 USER_AGENT = "platform-data-assets"
 _CA_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _loading = threading.Lock()
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def proxy_for(url: httpx.URL) -> httpx.Proxy | None:

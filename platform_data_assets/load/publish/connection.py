@@ -1,6 +1,5 @@
 """A signed-in tableauserverclient, with the time limits, retries and messages that it lacks."""
 
-import ipaddress
 import logging
 import os
 from collections.abc import Callable
@@ -15,6 +14,7 @@ from tableauserverclient.server.endpoint.exceptions import TableauError, XMLErro
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from platform_data_assets.config import secrets
+from platform_data_assets.config.hosts import is_loopback
 from platform_data_assets.config.publish import PublishConfig
 from platform_data_assets.errors import PlatformDataError
 from platform_data_assets.load.publish.refusals import Refused, SignInFailed, Unreachable
@@ -175,17 +175,10 @@ def _root_cause(error: BaseException) -> str:
 def _http_options(url: str) -> dict[str, Any]:
     # Never add `headers` here: they would replace the RequestID of an update.
     options: dict[str, Any] = {"timeout": TIMEOUT}
-    if _is_loopback(host := urlsplit(url).hostname or ""):
+    if is_loopback(host := urlsplit(url).hostname or ""):
         options["proxies"] = {"no_proxy": host}
     # requests reads only its own variable.
     authority = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
     if authority and os.path.exists(authority) and not os.environ.get("REQUESTS_CA_BUNDLE"):
         options["verify"] = authority
     return options
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
