@@ -1,6 +1,7 @@
 """Chooses between an update and a whole publish, by the mode and by what is found on Tableau."""
 
 from platform_data_assets.errors import PlatformDataError
+from platform_data_assets.load.publish import stamps
 from platform_data_assets.load.publish.changes import forgotten
 from platform_data_assets.load.publish.record import Tables
 from platform_data_assets.load.publish.refusals import JobFailed, Refused
@@ -20,8 +21,9 @@ def bring_up_to_date(transfer: Transfer) -> None:
     if found is None:
         _create(transfer)
         return
-    touched = (found.id, found.updated_at) != (record.id, record.updated_at)
-    if touched:
+    moved_to = _moved_stamp(transfer, found)
+    touched = found.id != record.id or bool(moved_to)
+    if stamps.needs_refill(record, moved_to) or found.id != record.id or (touched and source.drift(record)):
         if record.tables:
             transfer.report.notice(f"'{source.name}' was changed on Tableau, so every table is sent again.")
         record.tables = forgotten(record.tables) if found.id == record.id else {}
@@ -34,6 +36,15 @@ def bring_up_to_date(transfer: Transfer) -> None:
             _publish(transfer, found)
         else:
             _overwrite(transfer, found, "the mode is overwrite")
+
+
+def _moved_stamp(transfer: Transfer, found: DataSource) -> str | None:
+    record = transfer.record
+    if found.id != record.id or not stamps.has_moved(record, found.updated_at):
+        return None
+    # A stamp that differs from one reading to the next says nothing of the content.
+    again = transfer.site.find_again(transfer.source.name, found.id)
+    return found.updated_at if again in (found, None) else None
 
 
 def _create(transfer: Transfer) -> None:

@@ -48,7 +48,12 @@ class Pending(_State):
 class SourceRecord(_State):
     id: str = ""
     updated_at: str = ""
-    """Tableau's own stamp after our last change. Another stamp means that someone else changed it."""
+    """Tableau's own stamp after our last change. Another stamp suggests that someone else changed it."""
+    own_until: str = ""
+    """Up to this time a new stamp is the late trace of our own job."""
+    moves: list[str] = []
+    """The stamps that the last updates in a row found in place of ours."""
+    refilled_at: str = ""
     tables: Tables = {}
     definition: str = ""
     """The .tds or the keys that it was published with."""

@@ -14,6 +14,7 @@ from tableauserverclient.server import RequestFactory
 
 from platform_data_assets.config.publish import PublishConfig
 from platform_data_assets.errors import TransientError
+from platform_data_assets.hours import now
 from platform_data_assets.load.publish.connection import Connection, retrying
 from platform_data_assets.load.publish.projects import PAGE_SIZE, find_project
 from platform_data_assets.load.publish.record import UpdateRequest
@@ -28,6 +29,7 @@ from platform_data_assets.progress import track
 
 CHUNK_BYTES = 16 << 20
 _LONGEST_POLL = 10.0
+_SUCCESS = tsc.JobItem.FinishCode.Success
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Job:
 
 def _stamp(moment: datetime | None) -> str:
     return moment.isoformat() if moment else ""
+
+
+def _has_ended(job: tsc.JobItem) -> bool:
+    # The finish code alone is no sign: a job that is still running has the code of a failure.
+    return job.completed_at is not None or (str(job.progress) == "100" and job.finish_code == _SUCCESS)
 
 
 class Site:
@@ -155,7 +162,7 @@ class Site:
         """Return when the job has succeeded. The client's own wait cannot sign in again."""
         limit = self._config.job_timeout_seconds
         deadline, pause = time.monotonic() + limit, 0.05
-        while (job := self._job(job_id)).completed_at is None:
+        while not _has_ended(job := self._job(job_id)):
             if (left := deadline - time.monotonic()) <= 0:
                 raise TransientError(
                     f"Tableau's job {job_id} has not finished after {limit:g} s (`job_timeout_seconds`). "
@@ -165,11 +172,11 @@ class Site:
             pause = min(pause * 2, _LONGEST_POLL)
         if job.finish_code == tsc.JobItem.FinishCode.Cancelled:
             raise JobCancelled(f"Tableau's job {job_id} was cancelled.")
-        if job.finish_code not in (tsc.JobItem.FinishCode.Success, tsc.JobItem.FinishCode.Completed):
+        if job.finish_code not in (_SUCCESS, tsc.JobItem.FinishCode.Completed):
             notes = [*(job.notes or ()), *(note.get("text") for note in job.status_notes or ())]
             cause = " ".join(filter(None, notes)).rstrip(".") or "it gave no reason"
             raise JobFailed(f"Tableau's job {job_id} failed: {cause}.")
-        return Job(_stamp(job.created_at), _stamp(job.completed_at))
+        return Job(_stamp(job.created_at), _stamp(job.completed_at or now().replace(microsecond=0)))
 
     def _job(self, job_id: str) -> tsc.JobItem:
         try:

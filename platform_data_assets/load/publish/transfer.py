@@ -9,12 +9,12 @@ from pathlib import Path
 
 from platform_data_assets.errors import PlatformDataError
 from platform_data_assets.hours import now
-from platform_data_assets.load.publish import changes
+from platform_data_assets.load.publish import changes, stamps
 from platform_data_assets.load.publish.changes import Piece
 from platform_data_assets.load.publish.payloads import Payloads
 from platform_data_assets.load.publish.record import Pending, SourceRecord, Tables, UpdateRequest
 from platform_data_assets.load.publish.refusals import JobCancelled, JobUnknown, Refused
-from platform_data_assets.load.publish.site import DataSource, Site
+from platform_data_assets.load.publish.site import DataSource, Job, Site
 from platform_data_assets.load.publish.sources import LocalSource
 from platform_data_assets.report import Report
 
@@ -45,9 +45,10 @@ class Transfer:
                 job = self.site.wait(job_id)
                 stamp = before.updated_at if before else ""
                 after = self.site.find_again(name, record.id)
-                if after and (stamp == record.updated_at or job.created_at <= stamp <= job.completed_at):
+                is_ours = stamp in ("", record.updated_at) or job.created_at <= stamp <= job.completed_at
+                if after and is_ours:
                     # The reply to a repeated RequestID is no proof that the first request succeeded.
-                    self._finish(pending, after, proven=bool(pending.job_id))
+                    self._finish(pending, after, job, proven=bool(pending.job_id))
         record.pending = None
 
     def send_whole(self, found: DataSource | None) -> None:
@@ -58,18 +59,19 @@ class Transfer:
         record.tables = {}
         record.pending = pending = Pending(tables=source.tables, definition=source.definition)
         self.save()
+        job = None
         try:
             result = self.site.publish(source.name, file, overwrite=source.config.mode != "hyper_update")
             if isinstance(result, DataSource):
                 record.id = result.id
             else:
-                self._await(pending, result)
+                job = self._await(pending, result)
         except Refused:
             # The columns stay known, for `hold`. The rows do not, as an earlier try may have landed.
             record.id, record.updated_at = earlier.id, earlier.updated_at
             record.tables, record.pending = changes.forgotten(earlier.tables), None
             raise
-        self._finish(pending, self.site.find_again(self.source.name, record.id))
+        self._finish(pending, self.site.find_again(self.source.name, record.id), job)
         rows = sum(table.rows for table in source.loaded.values())
         self.report.counts.update(publishes=1, rows=rows, bytes=file.stat().st_size)
 
@@ -113,25 +115,28 @@ class Transfer:
         record.tables = changes.while_sending(record.tables, request)
         self.save()
         try:
-            self._await(pending, self.site.start_update(record.id, update))
+            job = self._await(pending, self.site.start_update(record.id, update))
         except Refused:
             record.pending = None
             raise
-        self._finish(pending, self.site.find_again(self.source.name, record.id))
+        self._finish(pending, self.site.find_again(self.source.name, record.id), job)
 
-    def _await(self, pending: Pending, job_id: str) -> None:
+    def _await(self, pending: Pending, job_id: str) -> Job:
         pending.job_id = job_id
         self.save()
-        self.site.wait(job_id)
+        return self.site.wait(job_id)
 
-    def _finish(self, pending: Pending, found: DataSource | None, *, proven: bool = True) -> None:
+    def _finish(
+        self, pending: Pending, found: DataSource | None, job: Job | None, *, proven: bool = True
+    ) -> None:
         record = self.record
         if found is None:
             record.pending = None
             raise PlatformDataError(
                 f"Tableau took '{self.source.name}', but does not list it. Check that this user may view it."
             )
-        record.id, record.updated_at, record.pending = found.id, found.updated_at, None
+        record.id, record.pending = found.id, None
+        stamps.note_own_change(record, found.updated_at, job.completed_at if job else "")
         if proven:
             record.tables, record.definition = pending.tables, pending.definition
             record.mode = record.mode if pending.request else self.source.config.mode
