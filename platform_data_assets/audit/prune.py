@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import timedelta
 from functools import cache, partial
 from urllib.parse import quote
@@ -26,15 +26,16 @@ from platform_data_assets.transform.snapshot_files import Snapshot, snapshots_of
 
 
 def prune(store: Store, project: Project, days: float | None, *, dry_run: bool = False) -> Report:
-    """With `days` None no raw file goes. A dry run counts what would go."""
+    """With `days` None no raw file goes. A dry run counts what would go, and writes nothing."""
     report = Report("prune")
-    with store.session():
+    # A session and a lock are files too. Without them, a run alongside can only make the count low.
+    with nullcontext() if dry_run else store.session():
         if days is None:
             report.notice(
                 "No age is set, so every raw file stays. Give --older-than-days to remove old ones."
             )
         else:
-            with store.backend.lock(RAW_LOCK):
+            with nullcontext() if dry_run else store.backend.lock(RAW_LOCK):
                 _Pruner(store, project, report, dry_run).run(hour_name(now() - timedelta(days=days)))
     if not dry_run:
         # Outside the session, which would itself hold back the parts of the last minute.

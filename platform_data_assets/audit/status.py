@@ -31,6 +31,7 @@ def status(store: Store, project: Project, hours: int = 48) -> Status:
     return {
         "store": store.backend.location,
         "tenant": store.tenant(),
+        "has_raw_files": any(store.backend.children(raw_paths.ROOT)),
         "activity_log": _deliveries(store, "activity_log", hours),
         "snapshots": _deliveries(store, "snapshots", hours),
         "datasets": {

@@ -13,7 +13,10 @@ def lines(status: Status) -> Iterator[str]:
     yield f"Store   {status['store']}"
     yield f"Tenant  {status['tenant'] or 'none yet'}"
     if not (status["datasets"] or status["activity_log"]["sites"] or status["snapshots"]["sites"]):
-        yield "\nNothing is stored yet. Start with `platform-data run`, or `platform-data demo`."
+        if status["has_raw_files"]:
+            yield "\nextract/ has files that no stage has taken in yet. Run `platform-data transform`."
+        else:
+            yield "\nNothing is stored yet. Start with `platform-data run`, or `platform-data demo`."
         return
     yield from _deliveries("Activity logs", status["activity_log"])
     yield from _deliveries("Snapshots", status["snapshots"])

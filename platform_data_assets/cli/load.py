@@ -6,6 +6,7 @@ from platform_data_assets.cli.options import EPILOG, accepting_retired_flags, wi
 from platform_data_assets.cli.running import running
 from platform_data_assets.config.publish_settings import PublishSettings
 from platform_data_assets.config.settings import Settings
+from platform_data_assets.errors import ConfigError
 
 
 @click.command(epilog=f"With --ensure-upstream, every flag of `extract` applies too. {EPILOG}")
@@ -21,6 +22,11 @@ def command(settings: Settings) -> None:
     from platform_data_assets.config.project_upstream import Upstream
 
     project = Project(settings)
+    if not project.loaders:
+        raise ConfigError(
+            f"{project.mappings_dir / 'loader'} has no mapping, so there is nothing to load. "
+            "Add one, or name one with --loader-mapping."
+        )
     project.check_loaders()
     upstream = Upstream.of(project) if settings.ensure_upstream else None
     with running("load", settings) as run:

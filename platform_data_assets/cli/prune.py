@@ -14,7 +14,7 @@ from platform_data_assets.config.settings import Settings
     metavar="N",
     help="The age, by delivery hour. Takes the place of --raw-retention-days.",
 )
-@click.option("--dry-run", is_flag=True, help="Count what would go, and remove nothing.")
+@click.option("--dry-run", is_flag=True, help="Count what would go, and change nothing.")
 @with_settings("raw_retention_days")
 def command(settings: Settings, older_than_days: float | None, dry_run: bool) -> None:
     """Remove old raw files whose lines are all accounted for, and superseded parts.
@@ -26,7 +26,7 @@ def command(settings: Settings, older_than_days: float | None, dry_run: bool) ->
 
     project = Project.load(settings)
     days = settings.raw_retention_days if older_than_days is None else older_than_days
-    with running("prune", settings, writes=not dry_run, summary=False) as run:
+    with running("prune", settings, writes=not dry_run, session=not dry_run, summary=False) as run:
         run.reports.append(report := prune(run.store, project, days, dry_run=dry_run))
         click.echo(
             f"{'Would remove' if dry_run else 'Removed'} {report.counts['files']:,} raw files, "

@@ -37,10 +37,13 @@ class Run:
 
 
 @contextmanager
-def running(command: str, settings: Settings, *, writes: bool = True, summary: bool = True) -> Iterator[Run]:
+def running(
+    command: str, settings: Settings, *, writes: bool = True, session: bool = True, summary: bool = True
+) -> Iterator[Run]:
     """Run a command's work. Leaving the block exits the process, unless the status is 0.
 
-    With `writes=False` no run log is kept. With `summary=False` standard output is the command's own.
+    With `writes=False` no run log is kept, and with `session=False` the store is not even told of a reader.
+    With `summary=False` standard output is the command's own.
     """
     # Imported here to keep Arrow out of `--help`.
     from platform_data_assets.cli.run_log import run_log
@@ -58,8 +61,8 @@ def running(command: str, settings: Settings, *, writes: bool = True, summary: b
         _record(logging.INFO, f"{command} started", store=run.store.backend.location)
         try:
             # A look at a store that is not there must not create it.
-            exists = writes or any(run.store.backend.children(""))
-            with run.store.session() if exists else nullcontext(), progress_bars():
+            announce = session and (writes or any(run.store.backend.children("")))
+            with run.store.session() if announce else nullcontext(), progress_bars():
                 yield run
         except (Exception, KeyboardInterrupt) as error:
             if not isinstance(error, click.exceptions.Exit):

@@ -35,16 +35,29 @@ _OUTCOMES = {0: ("Done", "green"), 1: ("Failed", "red"), 2: ("Incomplete", "yell
 
 def print_notes(reports: Sequence[Report], log_file: str | None) -> None:
     for kind, label, colour in _NOTES:
-        assets: dict[str, dict[str, None]] = {}
-        for report in reports:
-            for note in getattr(report, kind):
-                assets.setdefault(note, {})[report.name] = None
-        most = MOST_NOTES if log_file else len(assets)
-        for note, (first, *others) in list(assets.items())[:most]:
-            where = f"{first} and {len(others)} more" if others else first
-            click.echo(f"{click.style(label, fg=colour)}: {where}: {note}", err=True)
-        if len(assets) > most:
-            click.echo(f"{label}: {len(assets) - most:,} more are in {log_file}", err=True)
+        lines = _folded(reports, kind)
+        most = MOST_NOTES if log_file else len(lines)
+        for line in lines[:most]:
+            click.echo(f"{click.style(label, fg=colour)}: {line}", err=True)
+        if len(lines) > most:
+            click.echo(f"{label}: {len(lines) - most:,} more are in {log_file}", err=True)
+
+
+def _folded(reports: Sequence[Report], kind: str) -> list[str]:
+    """One line for the notes that are equal, or that differ only in the name of their own table."""
+    assets: dict[str, dict[str, None]] = {}
+    for report in reports:
+        for note in getattr(report, kind):
+            assets.setdefault(note, {})[report.name] = None
+    alike: dict[tuple[str, ...], list[str]] = {}
+    for note, (first, *others) in assets.items():
+        where = f"{first} and {len(others)} more" if others else first
+        folder, _, table = where.rpartition("/")
+        pattern = re.split(rf"\b{re.escape(table)}\b", note)
+        # What failed or is missing is always named in full.
+        same = alike.setdefault((folder, *pattern) if kind in ("notices", "warnings") else (note,), [])
+        same.append(table if same else f"{where}: {note}")
+    return [f"{line} Likewise: {', '.join(tables)}." if tables else line for line, *tables in alike.values()]
 
 
 def print_summary(

@@ -5,6 +5,7 @@ import click
 from platform_data_assets.cli.options import EPILOG, with_settings
 from platform_data_assets.cli.running import running
 from platform_data_assets.config.settings import Settings
+from platform_data_assets.errors import ConfigError
 
 
 @click.command(epilog=EPILOG)
@@ -25,6 +26,11 @@ def command(settings: Settings, named: tuple[str, ...], more: tuple[str, ...]) -
     from platform_data_assets.cli import stages
     from platform_data_assets.config.project import Project
 
-    mappings = Project(settings).chosen_transformers([*named, *more])
+    project = Project(settings)
+    if not (mappings := project.chosen_transformers([*named, *more])):
+        raise ConfigError(
+            f"{project.mappings_dir / 'transformer'} has no mapping, so there is nothing to build. "
+            "Add one, or name one with --mapping."
+        )
     with running("transform", settings) as run:
         stages.transform(run, mappings, settings.output)

@@ -115,9 +115,9 @@ class Session:
         given = given.replace('"', "")
         known = {name.lower(): name for name, _, _ in self._catalogue.listing()}
         last = given.lower().rpartition(".")[2]
-        near = [key for key in known if key.endswith(f".{last}")] or get_close_matches(
-            given.lower(), known, n=1
-        )
+        # By the table's own name: a shared schema would make any two names look alike.
+        tables = get_close_matches(last, {key.rpartition(".")[2] for key in known}, n=1)
+        near = [key for key in known if key.rpartition(".")[2] in tables]
         hint = f"Did you mean {' or '.join(known[key] for key in near[:3])}? " if near else ""
         return f"There is no table {given}. {hint}`platform-data query --list-tables` lists them."
 

@@ -1,4 +1,5 @@
 import gzip
+import shutil
 
 from platform_data_assets.audit.prune import prune
 from platform_data_assets.audit.reconcile import reconcile
@@ -83,3 +84,19 @@ def test_parts_that_a_reader_held_back_are_collected(world):
     assert world.store.backend.stat(superseded)
     prune(world.store, world.project(), None)
     assert not world.store.backend.stat(superseded)
+
+
+def test_a_dry_run_writes_nothing(world):
+    root = world.store.backend.root
+    for transient in ("locks", "sessions", "scratch"):
+        shutil.rmtree(root / "state" / transient, ignore_errors=True)
+
+    def tree():
+        return {path: path.stat().st_mtime_ns for path in root.rglob("*")}
+
+    before = tree()
+    assert "Would remove 5 raw files" in world.cli("prune", "--older-than-days", "5", "--dry-run").stdout
+    assert tree() == before
+    shutil.rmtree(root)
+    assert world.cli("prune", "--older-than-days", "5", "--dry-run").exit_code == 0
+    assert not root.exists()

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -77,3 +78,10 @@ def test_status_loads_no_heavy_library_and_creates_no_store(tmp_path):
     assert "Nothing is stored yet" in done.stdout
     assert done.stdout.endswith("set()\n")
     assert not list(tmp_path.iterdir())
+
+
+def test_status_points_a_bare_extract_tree_to_transform(world):
+    for folder in world.store.backend.root.iterdir():
+        if folder.name != "extract":
+            shutil.rmtree(folder)
+    assert "Run `platform-data transform`" in world.cli("status").stdout

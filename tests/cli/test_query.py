@@ -162,6 +162,7 @@ def test_a_table_is_aligned_escaped_and_bounded(plain):
     ("sql", "status", "message"),
     [
         ("FROM ingest.peple", 2, "There is no table ingest.peple. Did you mean ingest.people?"),
+        ("FROM ingest.tasks", 2, "There is no table ingest.tasks. `platform-data"),
         ("FROM people", 2, "Did you mean ingest.people?"),
         ("SELEC 1", 2, "syntax error"),
         ("", 2, "one SELECT"),

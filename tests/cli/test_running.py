@@ -133,3 +133,14 @@ def test_on_s3_the_log_of_a_failed_run_is_in_the_bucket(s3_config, s3_store):
     (entry,) = s3_store.backend.walk("logs")
     assert json.loads(s3_store.backend.read(entry.key).splitlines()[-1])["message"] == "Error: It broke."
     assert not Path("platform_data").exists()
+
+
+def test_notes_that_differ_only_in_their_table_share_a_line():
+    reports = [Report(f"hyper/bundle/{table}") for table in ("users", "group_users", "tags", "views")]
+    for report in reports[:3]:
+        report.notice(f"The store has no snapshots/{report.name.rpartition('/')[2]} yet.")
+    reports[3].notice("The columns changed.")
+    assert run_command(lambda: reports).stderr.splitlines() == [
+        "Note: hyper/bundle/users: The store has no snapshots/users yet. Likewise: group_users, tags.",
+        "Note: hyper/bundle/views: The columns changed.",
+    ]

@@ -149,3 +149,10 @@ def test_an_interrupt_is_one_message(command, stop, sandbox, small):
         "Interrupted.",
         1,
     )
+
+
+@pytest.mark.parametrize("command", ["transform", "load"])
+def test_a_stage_with_no_mapping_is_a_wrong_call(command):
+    Path("mine").mkdir()
+    assert "has no mapping" in cli(command, "--mappings-dir", "mine", status=2).stderr
+    assert not Path("platform_data").exists()
