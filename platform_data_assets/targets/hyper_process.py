@@ -53,14 +53,20 @@ def explain(error: Any) -> TargetError:
     return Refused(f"Hyper: {text}.")
 
 
+def _start(parameters: dict[str, str]) -> Any:
+    return HyperProcess(Telemetry.DO_NOT_SEND_USAGE_DATA_TO_TABLEAU, parameters=parameters)
+
+
 @contextmanager
 def start_hyper(parameters: Mapping[str, str] | None = None) -> Iterator[Hyper]:
     """Any HyperException inside the block comes out as a TargetError."""
     try:
         with ExitStack() as stack:
-            process = HyperProcess(
-                Telemetry.DO_NOT_SEND_USAGE_DATA_TO_TABLEAU, parameters={**_PARAMETERS, **(parameters or {})}
-            )
+            try:
+                process = _start({**_PARAMETERS, **(parameters or {})})
+            except HyperException:
+                # The caller's parameters only tune, and another release of Hyper may not know them.
+                process = _start(_PARAMETERS)
             yield Hyper(stack.enter_context(process))
     except HyperException as error:
         raise explain(error) from None
