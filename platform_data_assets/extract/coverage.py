@@ -46,8 +46,13 @@ class Coverage:
     def __init__(self, store: Store, kind: Kind, types: Sequence[str] = ()) -> None:
         self._document = store.document(f"state/extract/{kind}.json")
         self._filter = ",".join(sorted(types))
-        saved = self._document.read().get(self._filter, {})
-        self.marks = {site: Mark(**mark) for site, mark in saved.items()}
+        body = self._document.read()
+        # What was listed with no filter was listed for these types too.
+        self.marks = {
+            site: Mark(mark["name"], mark["through"], newest=mark["newest"])
+            for site, mark in body.get("", {}).items()
+        }
+        self.marks |= {site: Mark(**mark) for site, mark in body.get(self._filter, {}).items()}
 
     def of(self, site_id: str, name: str) -> Mark:
         mark = self.marks.setdefault(site_id, Mark())

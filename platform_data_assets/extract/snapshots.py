@@ -3,7 +3,9 @@
 from collections.abc import Callable, Collection, Iterator
 from datetime import timedelta
 
+from platform_data_assets.config.entities import ENTITIES
 from platform_data_assets.config.extract_settings import ExtractSettings
+from platform_data_assets.errors import choices
 from platform_data_assets.extract import gaps
 from platform_data_assets.extract.client import Forbidden
 from platform_data_assets.extract.coverage import SHORTEST_KEPT, Coverage, Mark
@@ -176,6 +178,8 @@ class SnapshotPass:
                 self._report.notice(f"Tableau has no snapshots of the tenant itself ({failure}).")
             elif seen:
                 self._miss(site, span, failure)
+        for name in sorted(set(self._settings.entity_type) - (known := seen.union(ENTITIES))):
+            self._report.warn(f"--entity-type: no entity '{name}' is known. {choices(name, sorted(known))}")
         action, found = self._settings.snapshot_gap_action, []
         if not seen and not self._report.counts["unlisted"]:
             self._report.notice(

@@ -259,3 +259,10 @@ def test_pending_logs_are_those_that_a_run_would_fetch(store, sandbox):
     with extractor(store, sandbox) as source:
         assert source.pending_logs() == [new.path]
     assert new.path not in sandbox.downloads
+
+
+def test_a_first_run_with_a_filter_reports_no_loss_of_hours_that_were_listed(store, sandbox):
+    log_file(sandbox, 30 * DAY)
+    logs(store, sandbox, between(30 * DAY, 30 * DAY - 1))
+    logs(store, sandbox)
+    assert logs(store, sandbox, event_type="hist_login").warnings == []

@@ -159,3 +159,11 @@ def test_pending_shows_a_late_part_and_a_lagging_site_and_lists_only_the_lookbac
         new = [part(sandbox, 1, at=ago(1) + HOUR * 0.9), part(sandbox, 2, site=1)]
         assert source.pending_snapshots() == sorted(contents(new))
     assert not sandbox.requests["download"]
+
+
+def test_a_misspelt_entity_gets_its_nearest_spelling_and_no_word_of_editions(store, sandbox):
+    part(sandbox, 1)
+    snapshots(store, sandbox)
+    report = snapshots(store, sandbox, entity_type="user")
+    assert "Did you mean 'users'?" in report.warnings[0]
+    assert report.notices == []
