@@ -13,5 +13,8 @@ inputs:
   - entityType: users
     # These change at every sign-in, which is no change to the user.
     ignore_columns: [login_at, updated_at]
+  # A membership or a grant is known by all of its columns, so these need no guess at a key.
   - entityType: group_users
+    key: []
   - entityType: next_gen_permissions
+    key: []

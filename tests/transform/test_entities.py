@@ -241,3 +241,11 @@ def test_a_narrowed_mapping_drops_the_other_sites(store):
     }
     transform_all(store, [TransformerMapping.model_validate(narrowed)])
     assert column(store, "id", USERS) == [1]
+
+
+def test_memberships_need_no_id(store):
+    deliver_snapshot(store, [{"group_id": 1, "user_id": 2}], entity="group_users", hour=1)
+    deliver_snapshot(store, [{"group_id": 1, "user_id": 3}], entity="group_users", hour=2)
+    run(store, "history")
+    found = table(store, "transform/history/group_users").select(["user_id", "is_current"]).to_pydict()
+    assert found == {"user_id": [2, 3], "is_current": [False, True]}
