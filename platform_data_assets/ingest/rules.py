@@ -186,8 +186,9 @@ class RuleQuery:
         if not (key := self._key()):
             return None
         rows, columns = self._steps.query([*key, self._kept])
-        whole = " AND ".join([self._kept, *(f"{column} IS NOT NULL" for column in key)])
-        return f"SELECT {', '.join(key)} FROM {rows} WHERE {whole} GROUP BY ALL HAVING count(*) > 1", columns
+        # Counting the values leaves out null keys. A WHERE would have DuckDB convert each key twice.
+        twice = " AND ".join(f"count({column}) > 1" for column in key)
+        return f"SELECT {', '.join(key)} FROM {rows} WHERE {self._kept} GROUP BY ALL HAVING {twice}", columns
 
     def _key_faults(self) -> Iterator[_Fault]:
         if self._keys:

@@ -146,7 +146,8 @@ def test_an_unchecked_bad_value_loads_as_null(site, column, schema):
 
 def test_every_copy_of_a_key_is_invalid_and_every_reason_is_kept(site):
     site.put(
-        "a.csv", "a,b,age,team\n1,x,30,red\n01,x,200,pink\n1,y,30,red\n,y,30,\n2,y,17,red,extra\n3,y,,red\n"
+        "a.csv",
+        "a,b,age,team\n1,x,30,red\n01,x,200,pink\n1,y,30,red\n,y,30,\n2,y,17,red,extra\n3,y,,red\n,y,30,red\n",
     )
     columns = {
         "a": {"data_type": "INT", "primary_key": True},
@@ -162,9 +163,10 @@ def test_every_copy_of_a_key_is_invalid_and_every_reason_is_kept(site):
         "team: does not match pattern, a + b: duplicate key (primary_key)",
         5: "a: is null (primary_key), team: is null (nullable: false)",
         6: "the row has 5 field(s) where 4 are expected",
+        8: "a: is null (primary_key)",
     }
     assert (site.rejects()[1]["a"], site.rejects()[3]["src_record"]) == ("01", "2,y,17,red,extra")
-    assert report.checks["rows_valid"].startswith("4 invalid")
+    assert report.checks["rows_valid"].startswith("5 invalid")
 
 
 def test_discard_globally_and_by_rule(site):
