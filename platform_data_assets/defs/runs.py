@@ -67,7 +67,7 @@ def run_under_way(instance: dg.DagsterInstance, keys: Collection[dg.AssetKey]) -
     # A run whose process was killed stays `STARTED` unless run monitoring is on.
     recent = dg.RunsFilter(statuses=_UNDER_WAY, updated_after=now() - _PRESUMED_DEAD)
     for run in instance.get_runs(recent):
-        if not outcome_of(instance, run.run_id).planned.isdisjoint(keys):
+        if not (run.asset_selection or outcome_of(instance, run.run_id).planned).isdisjoint(keys):
             return f"run {run.run_id[:8]}"
     return None
 

@@ -144,4 +144,5 @@ def use(demo):
     demo.assert_hyper_holds((fortnight, 0))
     users = hyper_rows(demo.hyper_file, 'SELECT "siteLuid", id FROM loaded.snapshots.users')
     assert sorted(users) == sorted([row["siteLuid"], row["id"]] for row in demo.tenant.snapshot("users"))
-    expect(demo.page.get_by_text("Nothing new has arrived").first).to_be_visible(timeout=PATIENCE)
+    skipped = "Nothing new has arrived for extract/snapshots."
+    wait_for(lambda: demo.api.skip_reason("new_snapshots") == skipped, "the sensor to skip", every=2)
