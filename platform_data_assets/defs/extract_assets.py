@@ -27,7 +27,10 @@ _KINDS = {"tableau"}
 
 def extract_assets(plan: Blueprint) -> list[dg.AssetsDefinition]:
     logs = "Every site's activity log files, byte for byte. A partition is the UTC time of delivery."
-    snapshots = "Tableau's snapshots of users, groups, content and permissions, as delivered."
+    snapshots = (
+        "Tableau's snapshots of users, groups, content and permissions, as delivered. The tables need only "
+        "each site's newest, so partitions that are never filled are no gap."
+    )
     return [
         _delivered(plan, "activity_log", description=logs, freshness_policy=plan.freshness),
         _delivered(plan, "snapshots", description=snapshots),
