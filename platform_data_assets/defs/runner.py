@@ -10,6 +10,7 @@ from platform_data_assets.config.project import Project
 from platform_data_assets.defs.stages import Stages, merged
 from platform_data_assets.report import Report
 from platform_data_assets.storage.store import Store
+from platform_data_assets.transform.ahead import TransformAhead
 
 
 def run_all(project: Project, store: Store | None = None) -> list[Report]:
@@ -17,7 +18,11 @@ def run_all(project: Project, store: Store | None = None) -> list[Report]:
 
     The run is recorded in the instance at DAGSTER_HOME, if that is set.
     """
-    stages = Stages(project, store or Store.open(project.settings), stay_signed_in=True)
+    store = store or Store.open(project.settings)
+    # A second process finds the store by the settings, so it is of no use for any other store.
+    is_own = store.backend.location == Store.open(project.settings).backend.location
+    ahead = TransformAhead(project.settings, [m for m in project.transformers if m.kind == "logs" and is_own])
+    stages = Stages(project, store, stay_signed_in=True, ahead=ahead)
     with _loading_dagster():
         from platform_data_assets.defs.in_process import InProcess
 

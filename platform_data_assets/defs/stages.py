@@ -18,6 +18,7 @@ from platform_data_assets.config.transformer import TransformerMapping
 from platform_data_assets.errors import PlatformDataError
 from platform_data_assets.report import Report
 from platform_data_assets.storage.store import Store
+from platform_data_assets.transform.ahead import TransformAhead
 
 if TYPE_CHECKING:
     from platform_data_assets.extract.extractor import Extractor
@@ -26,12 +27,20 @@ if TYPE_CHECKING:
 class Stages:
     """One run's work. A failure comes back in a report, and never as an exception."""
 
-    def __init__(self, project: Project, store: Store, *, stay_signed_in: bool = False) -> None:
+    def __init__(
+        self,
+        project: Project,
+        store: Store,
+        *,
+        stay_signed_in: bool = False,
+        ahead: TransformAhead | None = None,
+    ) -> None:
         self.project, self.store = project, store
         self.reports: list[Report] = []
         self.fatal: BaseException | None = None
         """A refused sign-in, an unusable store or an interrupt. No later stage does anything."""
         self._stay_signed_in = stay_signed_in
+        self._ahead = ahead or TransformAhead(project.settings, [])
         self._signed_in = ExitStack()
         self._extractor: tuple[Settings, Extractor] | None = None
 
@@ -42,6 +51,7 @@ class Stages:
                 yield self
             finally:
                 self._sign_out()
+                self._ahead.close()
 
     def extract(self, name: str, pull: Callable[["Extractor"], Report]) -> Report:
         """One report over every extraction job."""
@@ -64,7 +74,9 @@ class Stages:
     ) -> list[Report]:
         from platform_data_assets.transform.logs import transform_logs
 
-        return self._attempt("transform", lambda: transform_logs(self.store, mappings, hours))
+        return self._attempt(
+            "transform", lambda: transform_logs(self.store, mappings, hours, begun=self._ahead.finish())
+        )
 
     def entities(self, mapping: TransformerMapping, names: Sequence[str] | None) -> list[Report]:
         from platform_data_assets.transform.entities import transform_entities
@@ -117,7 +129,9 @@ class Stages:
 
         if self._extractor is None or self._extractor[0] is not settings:
             self._sign_out()
-            extractor = Extractor(self.store, settings, keep_all=self.project.history_entities)
+            extractor = Extractor(
+                self.store, settings, keep_all=self.project.history_entities, on_logs=self._ahead.arrived
+            )
             self._extractor = settings, self._signed_in.enter_context(extractor)
         return self._extractor[1]
 

@@ -1,6 +1,6 @@
 """The extract stage: logs, snapshots and reference lists from Tableau Cloud Manager into the store."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from datetime import timedelta
 from typing import Literal, Self
@@ -41,9 +41,11 @@ class Extractor:
         settings: ExtractSettings,
         keep_all: Collection[str] = (),
         lock_timeout: float = LOCK_TIMEOUT,
+        on_logs: Callable[[int], None] = lambda files: None,
     ) -> None:
+        """`on_logs` is told of each day's new log files, as soon as other stages can see them."""
         self._store, self._settings, self._keep_all = store, settings, keep_all
-        self._lock_timeout = lock_timeout
+        self._lock_timeout, self._on_logs = lock_timeout, on_logs
         self._raw = RawFiles(store, settings.extract_path_layout)
         self._held = ExitStack()
         self._locked = self._claimed = False
@@ -162,7 +164,7 @@ class Extractor:
         fetcher = self._connect(writing=True)
         if kind == "snapshots":
             return SnapshotPass(self._raw, fetcher, self._settings, report, self._keep_all)
-        return LogPass(self._raw, fetcher, self._settings, report)
+        return LogPass(self._raw, fetcher, self._settings, report, self._on_logs)
 
     def _explicit(self) -> Window | None:
         if not (start := self._settings.start_time):

@@ -1,5 +1,6 @@
 """One pass over the activity logs: a day at a time, with the next days listed and fetched meanwhile."""
 
+from collections.abc import Callable
 from concurrent.futures import Future
 from datetime import timedelta
 
@@ -22,8 +23,14 @@ Listing = tuple[LogPlan, Window, Future[list[str]]]
 
 class LogPass:
     def __init__(
-        self, raw: RawFiles, fetcher: Fetcher, settings: ExtractSettings, report: ExtractReport
+        self,
+        raw: RawFiles,
+        fetcher: Fetcher,
+        settings: ExtractSettings,
+        report: ExtractReport,
+        on_logs: Callable[[int], None],
     ) -> None:
+        self._on_logs = on_logs
         self._fetcher, self._settings, self._report = fetcher, settings, report
         self._intake = Intake(raw, "activity_log", fetcher, report, overwrite=settings.overwrite)
         self._coverage = Coverage(raw.store, "activity_log", settings.event_type)
@@ -41,6 +48,7 @@ class LogPass:
                 self._count(day)
                 if batch.futures:
                     self._coverage.save()
+                    self._on_logs(len(batch.to_fetch))
             intake.take(earlier, advance)
         intake.settle(earlier)
         self._conclude(plans, explicit=window is not None)

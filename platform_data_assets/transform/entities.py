@@ -102,9 +102,17 @@ def _build_and_export(
         except DamagedParts as damage:
             if repaired:
                 raise
-            dataset.invalidate(damage.partitions)
+            dataset.invalidate({*damage.partitions, *_all_damaged(dataset.read())})
             repaired = True
     return view
+
+
+def _all_damaged(view: DatasetView) -> list[str]:
+    try:
+        view.files(view.parts())
+    except DamagedParts as damage:
+        return damage.partitions
+    return []
 
 
 def _file_name(mapping: TransformerMapping, entity: str) -> str:

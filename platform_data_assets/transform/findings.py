@@ -1,7 +1,9 @@
 """What a log pipeline has to tell its user: counts, rejects and anything that it could not read."""
 
+from collections import Counter
 from collections.abc import Collection
 
+from platform_data_assets.report import Report
 from platform_data_assets.storage.manifest import Partition
 from platform_data_assets.transform.hour_builder import HourBuilder
 from platform_data_assets.transform.pipeline import Pipeline
@@ -29,6 +31,15 @@ def note_hour(builder: HourBuilder, partition: Partition) -> None:
     for path in builder.read & plan.old_files.keys():
         if (lines := builder.rows[path] + builder.rejected[path]) < (before := sum(plan.old_files[path][1:])):
             report.warn(f"{path} was replaced by a file of {lines:,} lines, where it had {before:,}.")
+
+
+def take_over(pipeline: Pipeline, begun: Report) -> None:
+    """Count another process's work as this run's. Its failures are met again, if they still hold."""
+    for hour, counts in begun.changed.items():
+        pipeline.report.add(hour, **counts)
+    pipeline.report.counts += Counter({_KEPT: begun.counts[_KEPT]})
+    for warning in begun.warnings:
+        pipeline.report.warn(warning)
 
 
 def conclude(pipeline: Pipeline, scope: Collection[str] | None) -> None:

@@ -41,14 +41,21 @@ def transform_logs(
     mappings: Sequence[TransformerMapping],
     hours: Collection[str] | None = None,
     output: Path | None = None,
+    begun: Sequence[Report] = (),
 ) -> list[Report]:
-    """Build the stale ones among `hours` (default all). Output files go to `output`, or the store."""
+    """Build the stale ones among `hours` (default all). Output files go to `output`, or the store.
+
+    `begun` are the reports of work that this run has already done on these pipelines.
+    """
     with store.session():
         raw = RawFiles(store)
         pipelines = [Pipeline(store, mapping) for mapping in mappings]
+        for pipeline in pipelines:
+            for report in (each for each in begun if each.name == pipeline.report.name):
+                findings.take_over(pipeline, report)
         again = pipelines
         for _ in attempts("the pipelines"):
-            if not (again := _reconcile(raw, again, hours)):
+            if not (again := reconcile(raw, again, hours)):
                 break
         for pipeline in pipelines:
             try:
@@ -58,14 +65,14 @@ def transform_logs(
                     export_pipeline(store, pipeline.mapping, pipeline.view, output)
                 except DamagedParts as damage:
                     pipeline.view = pipeline.dataset.invalidate(damage.partitions)
-                    _reconcile(raw, [pipeline], damage.partitions)
+                    reconcile(raw, [pipeline], damage.partitions)
                     export_pipeline(store, pipeline.mapping, pipeline.view, output)
             except PlatformDataError as error:
                 pipeline.report.fail(str(error))
         return [pipeline.report for pipeline in pipelines]
 
 
-def _reconcile(raw: RawFiles, pipelines: list[Pipeline], scope: Collection[str] | None) -> list[Pipeline]:
+def reconcile(raw: RawFiles, pipelines: list[Pipeline], scope: Collection[str] | None) -> list[Pipeline]:
     """One pass over the stale hours. Returns the pipelines that need another."""
     ledger = raw.ledger("activity_log")
     stale = {pipeline: pipeline.stale_hours(ledger.versions, scope) for pipeline in pipelines}
