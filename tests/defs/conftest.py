@@ -1,3 +1,5 @@
+import time
+
 import dagster as dg
 import pytest
 
@@ -8,6 +10,9 @@ from tests.defs.helpers import Deployment, small_project
 
 @pytest.fixture
 def sandbox():
+    # The tests count hours back from now, so none may straddle the turn of an hour.
+    if (left := 3600 - time.time() % 3600) < 20:
+        time.sleep(left + 1)
     with Sandbox(Tenant(hours=3, events_per_hour=4, users=4, workbooks=2, snapshot_hours=1)) as running:
         yield running
 
