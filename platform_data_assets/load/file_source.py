@@ -97,7 +97,7 @@ def manifest_source(folder: Place, job: Job) -> FileSource:
     try:
         entry = json.loads(folder.backend.read(manifest.key)).get(entity)
         if entry is None:
-            raise Absent(f"{manifest} does not list '{entity}'")
+            raise Absent(f"{manifest} has no snapshot of '{entity}' yet")
         file = folder.child(entry.get("filename") or f"{entity}.parquet")
     except NotFound:
         raise Absent(f"{folder} has no snapshot of '{entity}'") from None
