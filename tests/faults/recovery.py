@@ -84,7 +84,9 @@ def _assert_nothing_left_behind(world):
 
 
 def _assert_no_secret(world, tables):
-    backend, keys = world.store.backend, world.stored()
+    backend = world.store.backend
+    entries = set(backend.walk(""))
+    keys, world.searched = [entry.key for entry in entries - world.searched], entries
     places = dict(zip(keys, backend.map(backend.read, keys), strict=True))
     places |= {"the output": "".join(world.outputs).encode(), "the tables": repr(tables).encode()}
     secrets = [secret.encode() for secret in (*world.sandbox.secrets, *world.site.secrets)]

@@ -107,6 +107,8 @@ class World(ExitStack):
         self.sandbox = self.enter_context(Sandbox(self.tenant))
         self.site = self.enter_context(WatchedSite())
         self.runs, self.outputs = [], []
+        self.searched = set()
+        """The stored files that are known to hold no secret."""
         self.is_sound = True
         settings = {
             **self.site.settings,
