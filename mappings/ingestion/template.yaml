@@ -15,7 +15,7 @@ source:
   endpoint: store                 # or a name from endpoints.yml
   properties:
     source_file_pattern: inbox/${region}/**/staff*.csv
-    # format: delimited           # by default from the ending: json, excel, parquet, orc, xml, fixed_width, text
+    # format: delimited           # by default from the ending: json, excel, parquet, orc, avro, xml, fixed_width, text
     # charset: cp1252
     # format_properties:          # what is left out is worked out from the file, or refused as ambiguous
     #   column_delimiter: ";"

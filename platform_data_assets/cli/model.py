@@ -25,6 +25,8 @@ from platform_data_assets.errors import ConfigError
 def command(settings: Settings, references: tuple[str, ...], destroy: bool, yes: bool) -> None:
     """Bring a model's page views, sessions, users and custom tables up to date."""
     from platform_data_assets.models.run import destroy_model, run_model
+    from platform_data_assets.models.sharing import placed
+    from platform_data_assets.storage.store import Store
 
     mappings_dir = find_mappings_dir(settings.mappings_dir)
     if destroy and not references:
@@ -35,7 +37,7 @@ def command(settings: Settings, references: tuple[str, ...], destroy: bool, yes:
     mappings = [ModelMapping.read(path) for path in paths]
     if destroy and not yes:
         for mapping in mappings:
-            _confirm(mapping)
+            _confirm(placed(Store.open(settings), mapping))
     with running("model", settings) as run:
         for mapping in mappings:
             run.reports += (

@@ -4,9 +4,17 @@ import codecs
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, field_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 
-from platform_data_assets.config.yaml_file import Model
+from platform_data_assets.config.yaml_file import Model, WrongKey
 
 _FORMAT_ALIASES = {
     **dict.fromkeys(["csv", "tsv"], "delimited"),
@@ -55,7 +63,7 @@ def _column_mapping(value: Any) -> Any:
 
 
 Format = Annotated[
-    Literal["delimited", "json", "excel", "parquet", "orc", "fixed_width", "xml", "text"],
+    Literal["delimited", "json", "excel", "parquet", "orc", "avro", "fixed_width", "xml", "text"],
     BeforeValidator(_format_name),
 ]
 Charset = Annotated[str, AfterValidator(_charset)]
@@ -100,10 +108,22 @@ class FormatOptions(Model):
     root_path: str | None = aliased(None, "root_path", "json_root_path")
     sheet_name: str | None = aliased(None, "sheet_name", "sheet")
     range: str | None = aliased(None, "range", "start_cell", "cell_range")
+    password: SecretStr | None = aliased(None, "password", "password_ref", "workbook_password")
+    """A secret reference, for a workbook."""
     row_tag: str | None = None
     root_tag: str | None = None
     columns: tuple[FixedField, ...] = aliased((), "columns", "fields", "column_lengths", "lengths", "widths")
     regex: str | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _no_grok(cls, data: Any) -> Any:
+        for key in ("grok", "grok_pattern"):
+            if isinstance(data, dict) and key in data:
+                raise WrongKey(
+                    [key], "grok patterns are not read. Write it as `regex`, like (?P<level>\\w+)."
+                )
+        return data
 
     @field_validator("column_delimiter")
     @classmethod

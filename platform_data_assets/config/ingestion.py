@@ -57,7 +57,10 @@ class IngestionJob(FileModel):
         if self.target.endpoint == STORE and (target.pre_sql or target.post_sql):
             key = "pre_sql" if target.pre_sql else "post_sql"
             raise WrongKey(
-                ["target", "properties", key], "only a database target runs SQL; the store cannot."
+                ["target", "properties", key],
+                "only a database target runs SQL, and this job's target is the store. Remove the key, or set "
+                "`target.endpoint` to a database. To delete rows first, use `operation: overwrite` or "
+                "`truncate_partition_columns`.",
             )
         return self
 
@@ -184,6 +187,10 @@ class IngestionJob(FileModel):
             raise self.refuse(
                 ["reject", "endpoint"], "rejects go to the store, a database or a file endpoint."
             )
+        for key in ("pre_sql", "post_sql"):
+            if reject != "database" and getattr(self.reject.properties, key):
+                message = "only a database runs SQL. Remove the key, or set `reject.endpoint` to a database."
+                raise self.refuse(["reject", "properties", key], message)
         needed = {"database": "table", "file": "path"}.get(reject)
         if needed and not getattr(self.reject.properties, needed):
             raise self.refuse(["reject", "properties", needed], f"a {reject} endpoint needs this key.")

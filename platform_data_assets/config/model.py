@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AliasChoices, Field, model_validator
+from pydantic import AliasChoices, Field, PrivateAttr, model_validator
 
 from platform_data_assets.config.fields import CommaList, Name, Tags, UtcTime
 from platform_data_assets.config.mapping_paths import resolve_path
@@ -107,6 +107,8 @@ class ModelMapping(FileModel):
     custom_modules: tuple[CustomModule, ...] = ()
     custom_staged_dependencies: CommaList = ()
 
+    _stands_aside: bool = PrivateAttr(default=False)
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         for key in ("output_schema", "scratch_schema"):
@@ -168,11 +170,21 @@ class ModelMapping(FileModel):
         } | self.cleanup_mode.model_dump()
         return str(modes.get(module, "all"))
 
+    def aside(self) -> Self:
+        """This model with its standard tables in a schema of its own name. Custom modules stay."""
+        moved = self.model_copy()
+        moved._stands_aside = True
+        return moved
+
+    def schema_of(self, name: str) -> str:
+        moved = self._stands_aside and all(module.name != name for module in self.custom_modules)
+        return self.model_name if moved else self.output_schema
+
     def table(self, name: str) -> str:
-        return f"{self.output_schema}.{name}{self.entropy}"
+        return f"{self.schema_of(name)}.{name}{self.entropy}"
 
     def folder(self, name: str) -> str:
-        return f"models/{self.output_schema}/{name}{self.entropy}"
+        return f"models/{self.schema_of(name)}/{name}{self.entropy}"
 
     def asset_key(self, name: str) -> str:
         """`models/<table>` in the default schema, else `models/<schema>/<table>`."""

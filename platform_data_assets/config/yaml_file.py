@@ -112,26 +112,41 @@ class YamlFile:
         try:
             parsed = model.model_validate(self.data if data is None else data)
         except ValidationError as error:
-            faults = dict.fromkeys(self.describe(*explain(fault)) for fault in error.errors())
+            faults = dict.fromkeys(map(self._describe_fault, error.errors()))
             raise ConfigError("\n".join(faults)) from None
         if isinstance(parsed, FileModel):
             parsed._file = self
         return parsed
 
     def describe(self, location: Location, message: str) -> str:
-        node, line, keys = self.root, self.root.start_mark.line, ""
-        for position, step in enumerate(location, start=1):
-            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-                node = node.value[step]
-                line, keys = node.start_mark.line, f"{keys}[{step}]"
-            elif isinstance(node, yaml.MappingNode):
-                pair = next((pair for pair in node.value if pair[0].value == step), None)
-                if pair:
-                    line, node = pair[0].start_mark.line, pair[1]
-                # A step that the file lacks is a missing key if it is last, else the tag of a union.
-                if pair or position == len(location):
-                    keys = f"{keys}.{step}"
+        """Names every key of the location, at the line of the last one that the file has."""
+        node: yaml.Node | None = self.root
+        line = self.root.start_mark.line
+        for step in location:
+            line, node = _child(node, step) or (line, None)
+        keys = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
         return f"{self.path}:{line + 1}: {keys.lstrip('.') or 'top level'}: {message}"
+
+    def _describe_fault(self, fault: ErrorDetails) -> str:
+        location, message = explain(fault)
+        node, keys = self.root, []
+        for position, step in enumerate(location, start=1):
+            if found := _child(node, step):
+                node = found[1]
+            # Of pydantic's own steps, one that the file lacks is a missing key if it is last, else the tag
+            # of a union. Those that a validator added are all keys.
+            last = position == len(location) and isinstance(node, yaml.MappingNode)
+            if found or last or position > len(fault["loc"]):
+                keys.append(step)
+        return self.describe(keys, message)
+
+
+def _child(node: yaml.Node | None, step: str | int) -> tuple[int, yaml.Node] | None:
+    """The line and the value of a list's item or a block's key."""
+    if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+        return node.value[step].start_mark.line, node.value[step]
+    pairs = node.value if isinstance(node, yaml.MappingNode) else ()
+    return next(((key.start_mark.line, value) for key, value in pairs if key.value == step), None)
 
 
 class FileModel(Model):

@@ -15,7 +15,7 @@ def read_parquet(path: Path, reading: Reading) -> Iterator[pa.Table]:
     try:
         # In nanoseconds, the year 9999 of old writers would overflow.
         with path.open("rb") as source, pq.ParquetFile(source, coerce_int96_timestamp_unit="us") as file:
-            yield from _tables(file.schema_arrow, file.iter_batches(BATCH_ROWS), reading)
+            yield from tables(file.schema_arrow, file.iter_batches(BATCH_ROWS), reading)
     except (pa.ArrowException, OSError) as error:
         raise reading.broken(f"not Parquet that can be read: {str(error).strip().rstrip('.')}.") from None
 
@@ -26,12 +26,12 @@ def read_orc(path: Path, reading: Reading) -> Iterator[pa.Table]:
     try:
         with path.open("rb") as source:
             file = orc.ORCFile(source)
-            yield from _tables(file.schema, map(file.read_stripe, range(file.nstripes)), reading)
+            yield from tables(file.schema, map(file.read_stripe, range(file.nstripes)), reading)
     except (pa.ArrowException, OSError) as error:
         raise reading.broken(f"not ORC that can be read: {error}.") from None
 
 
-def _tables(schema: pa.Schema, batches: Iterable[pa.RecordBatch], reading: Reading) -> Iterator[pa.Table]:
+def tables(schema: pa.Schema, batches: Iterable[pa.RecordBatch], reading: Reading) -> Iterator[pa.Table]:
     names = header.column_names(schema.names, reading)
     first = 1
     yield numbered(normalise(schema.empty_table().rename_columns(names)), first)

@@ -5,13 +5,14 @@ import zipfile
 from collections.abc import Iterator
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook, PasswordError, SheetVisibleEnum
 
 from platform_data_assets.errors import choices
 from platform_data_assets.formats import header
+from platform_data_assets.formats.encrypted import unlocked
 from platform_data_assets.formats.reading import BATCH_ROWS, Reading, text_table
 from platform_data_assets.storage import schema
 
@@ -41,11 +42,7 @@ def read(path: Path, reading: Reading) -> Iterator[pa.Table]:
 
 def _sheet(path: Path, reading: Reading) -> list[list[Any]]:
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_UNZIPPED_BYTES:
-                    raise reading.broken(f"unzipped, it is past the limit of {MAX_UNZIPPED_BYTES >> 30} GiB.")
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+        with path.open("rb") as file, _open(unlocked(file, reading), reading) as book:
             for name in _candidates(book, reading):
                 if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
                     if not reading.options.sheet_name and len(book.sheet_names) > 1:
@@ -55,9 +52,18 @@ def _sheet(path: Path, reading: Reading) -> list[list[Any]]:
                     return rows
             return []
     except PasswordError:
-        raise reading.broken("the workbook has a password. Save a copy without one.") from None
+        raise reading.broken("its kind of password cannot be opened. Save a copy without one.") from None
     except (CalamineError, zipfile.BadZipFile, OSError) as error:
         raise reading.broken(f"not a workbook that can be read: {error}. Check `format`.") from None
+
+
+def _open(file: BinaryIO, reading: Reading) -> CalamineWorkbook:
+    if zipfile.is_zipfile(file):
+        with zipfile.ZipFile(file) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_UNZIPPED_BYTES:
+                raise reading.broken(f"unzipped, it is past the limit of {MAX_UNZIPPED_BYTES >> 30} GiB.")
+    file.seek(0)
+    return CalamineWorkbook.from_filelike(file)
 
 
 def _candidates(book: CalamineWorkbook, reading: Reading) -> list[str]:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from platform_data_assets.config.file_format import FormatOptions
 from platform_data_assets.errors import choices
-from platform_data_assets.formats import columnar, delimited, excel, fixed_width, json_file, xml_file
+from platform_data_assets.formats import avro, columnar, delimited, excel, fixed_width, json_file, xml_file
 from platform_data_assets.formats.ahead import ahead
 from platform_data_assets.formats.infer import as_kind, infer_kinds
 from platform_data_assets.formats.naming import map_columns
@@ -23,6 +23,7 @@ ENDINGS = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
     ".orc": "orc",
+    ".avro": "avro",
     ".xml": "xml",
 }
 _READERS = {
@@ -31,6 +32,7 @@ _READERS = {
     "excel": excel.read,
     "parquet": columnar.read_parquet,
     "orc": columnar.read_orc,
+    "avro": avro.read,
     "xml": xml_file.read,
     "fixed_width": fixed_width.read_fixed,
     "text": fixed_width.read_text,
@@ -53,7 +55,7 @@ def parse(path: Path, reading: Reading) -> Iterator[pa.Table]:
 
 
 def stage_file(path: Path, reading: Reading, folder: Path) -> Staged:
-    typed = (reading.options.format or format_of(reading.name)) in ("parquet", "orc", "json", "xml")
+    typed = (reading.options.format or format_of(reading.name)) in ("parquet", "orc", "avro", "json", "xml")
     staged = stage(ahead(parse(path, reading)), reading, folder, keep_empty_rows=typed)
     if reading.options.infer_schema:
         infer_kinds(staged)

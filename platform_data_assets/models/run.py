@@ -12,6 +12,7 @@ from platform_data_assets.models.context import Context
 from platform_data_assets.models.custom import Module
 from platform_data_assets.models.metadata import Counts, RunLog
 from platform_data_assets.models.periodic import build_periodic
+from platform_data_assets.models.sharing import make_room, placed
 from platform_data_assets.models.source import Source
 from platform_data_assets.models.state import ModelStore
 from platform_data_assets.progress import track
@@ -23,7 +24,8 @@ from platform_data_assets.storage.view import DamagedParts
 def run_model(store: Store, mapping: ModelMapping, settings: Settings) -> list[Report]:
     """One report for each of `mapping.outputs`, in their order."""
     reports = {output.name: Report(output.asset_key) for output in mapping.outputs}
-    with _locked(store, mapping) as model, ExitStack() as stack:
+    claim = None if mapping.model_disabled else reports["page_views"]
+    with _locked(store, mapping, claim) as model, ExitStack() as stack:
         context = Context(model, find_mappings_dir(settings.mappings_dir), reports, stack)
         if mapping.model_disabled:
             context.report.notice("model_disabled is true, so nothing was built.")
@@ -42,9 +44,14 @@ def destroy_model(store: Store, mapping: ModelMapping) -> Report:
 
 
 @contextmanager
-def _locked(store: Store, mapping: ModelMapping) -> Iterator[ModelStore]:
-    with store.session(), store.backend.lock(f"the model of {mapping.table('page_views')}") as still_locked:
-        yield ModelStore(store, mapping, still_locked)
+def _locked(store: Store, mapping: ModelMapping, claim: Report | None = None) -> Iterator[ModelStore]:
+    """With a report to `claim` on, the model may take its schema from the shipped one."""
+    with store.session():
+        mapping = placed(store, mapping)
+        with store.backend.lock(f"the model of {mapping.table('page_views')}") as still_locked:
+            if claim is not None:
+                make_room(store, mapping, claim)
+            yield ModelStore(store, mapping, still_locked)
 
 
 def _destroy(model: ModelStore, report: Report) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from platform_data_assets.config.model import METADATA, ModelMapping
+from platform_data_assets.config.model import EVENTS, METADATA, ModelMapping
+from platform_data_assets.config.project_files import is_shipped
 from platform_data_assets.errors import ConfigError
 from platform_data_assets.models.table import Table
 from platform_data_assets.storage.dataset import Dataset
@@ -16,6 +17,8 @@ from platform_data_assets.storage.store import Store
 @dataclass(frozen=True)
 class State:
     owner: str = ""
+    gives_way_to: str = ""
+    """For the shipped model, the schema that it moves to when a Snowplow model wants this one."""
     recipe: str = ""
     """The fingerprint of the SQL and the parameters. Empty until the first batch."""
     progress: dict[str, Any] = field(default_factory=dict)
@@ -30,13 +33,24 @@ class State:
     journal: dict[str, Any] = field(default_factory=dict)
 
 
+def state_key(mapping: ModelMapping) -> str:
+    return f"state/models/{mapping.schema_of(EVENTS)}/model{mapping.entropy}.json"
+
+
+def read_state(store: Store, mapping: ModelMapping) -> State:
+    return State(**store.document(state_key(mapping)).read())
+
+
 class ModelStore:
     """The part of the store that one model owns. Use it only under the model's lock."""
 
     def __init__(self, store: Store, mapping: ModelMapping, still_locked: Callable[[], None]) -> None:
         self.store, self.mapping, self._still_locked = store, mapping, still_locked
-        self.key = f"state/models/{mapping.output_schema}/model{mapping.entropy}.json"
-        self.state = State(**store.document(self.key).read())
+        self.key = state_key(mapping)
+        self.state = read_state(store, mapping)
+        self._gives_way_to = (
+            mapping.model_name if is_shipped(mapping) and mapping.source.type == "tableau" else ""
+        )
         self._owner = f"{mapping.source.type} model '{mapping.model_name}'"
         if self.state.owner not in ("", self._owner):
             message = (
@@ -63,7 +77,7 @@ class ModelStore:
         )
 
     def save(self, **changes: Any) -> None:
-        state = replace(self.state, owner=self._owner, **changes)
+        state = replace(self.state, owner=self._owner, gives_way_to=self._gives_way_to, **changes)
         if state != self.state:
             self._still_locked()
             self.store.backend.write(self.key, encode(vars(state)))

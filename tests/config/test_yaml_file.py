@@ -86,3 +86,8 @@ def test_files_as_editors_save_them(encoding):
 def test_anchors_and_merges_work():
     text = "name: a\nitems:\n  - &first {colour: green, count: 2}\n  - {<<: *first, count: 3}"
     assert Order.read(write("order.yml", text)).items[1] == Item(colour="green", count=3)
+
+
+def test_keys_that_the_file_lacks_are_all_named():
+    order = Order.read(write("order.yml", "name: a\nitems:\n  - count: 2\n    colour: red"))
+    assert order.describe(["items", 0, "box", "colour"], "no.").endswith(":3: items[0].box.colour: no.")

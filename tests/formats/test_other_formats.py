@@ -2,15 +2,18 @@ import io
 import random
 from contextlib import suppress
 from datetime import UTC, date, datetime
+from decimal import Decimal
 
+import fastavro
 import openpyxl
 import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
 import pytest
+from msoffcrypto.format.ooxml import OOXMLFile
 
 from platform_data_assets.formats import objects
-from platform_data_assets.formats.reading import FormatError
+from platform_data_assets.formats.reading import FormatError, Unsettled
 
 ROWS = [{"id": 1, "name": "Zoë"}, {"id": 2, "name": None}]
 TEXT_ROWS = [{"id": "1", "name": "Zoë"}, {"id": "2", "name": None}]
@@ -23,6 +26,12 @@ def workbook(rows, cover=False):
     for row in rows:
         sheet.append(row)
     book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def avro(fields, rows, **options):
+    schema = {"type": "record", "name": "row", "fields": [{"name": n, "type": t} for n, t in fields.items()]}
+    fastavro.writer(saved := io.BytesIO(), schema, rows, sync_marker=b"m" * 16, **options)
     return saved.getvalue()
 
 
@@ -69,6 +78,7 @@ def test_json_loses_no_value(read, monkeypatch):
         ("a.xml", "<a>" + "x" * (17 << 20), "longer than the limit"),
         ("a.xlsx", "id,name", "not a workbook"),
         ("a.parquet", "id,name", "not Parquet"),
+        ("a.avro", "id,name", "not Avro"),
         ("a.dat", "", "Set `format`"),
     ],
     ids=lambda value: value[:20],
@@ -110,7 +120,40 @@ def test_parquet_and_orc(read):
     assert read(saved.getvalue(), "a.orc") == ROWS
 
 
-@pytest.mark.parametrize("ending", ["csv", "json", "jsonl", "xml", "xlsx", "parquet"])
+@pytest.mark.parametrize("codec", ["null", "deflate", "snappy", "zstandard"])
+def test_avro_keeps_its_types(read, codec):
+    fields = {
+        "id": ["null", "int"],
+        "ratio": "float",
+        "pay": {"type": "bytes", "logicalType": "decimal", "precision": 6, "scale": 2},
+        "day": {"type": "int", "logicalType": "date"},
+        "at": ["null", {"type": "long", "logicalType": "timestamp-millis"}],
+        "tags": {"type": "array", "items": "string"},
+        "either": ["long", "string"],
+    }
+    at = datetime(2026, 4, 3, 1, tzinfo=UTC)
+    row = {"id": None, "ratio": 0.1, "pay": Decimal("1.10"), "day": at.date(), "at": at}
+    content = avro(fields, [{**row, "tags": ["é"], "either": 7}], codec=codec)
+    assert read(content, "a.avro") == [{**row, "tags": '["é"]', "either": "7"}]
+    with pytest.raises(FormatError, match="not Avro"):
+        read(content[:-20], "a.avro")
+
+
+def test_a_workbook_with_a_password(read, monkeypatch):
+    plain = workbook([["id", "name"], [1, "Zoë"], [2]])
+    OOXMLFile(io.BytesIO(plain)).encrypt("open sesame", locked := io.BytesIO())
+    monkeypatch.setenv("BOOK_PASSWORD", "open sesame")
+    assert read(locked.getvalue(), "a.xlsx", password="env:BOOK_PASSWORD") == ROWS
+    assert read(plain, "a.xlsx", password="env:BOOK_PASSWORD") == ROWS
+    with pytest.raises(Unsettled, match="has a password. Give it as `password`"):
+        read(locked.getvalue(), "a.xlsx")
+    with pytest.raises(Unsettled, match="`password` does not open"):
+        read(locked.getvalue(), "a.xlsx", password="plain:another")
+    with pytest.raises(FormatError, match="not a workbook"):
+        read(locked.getvalue()[:600], "a.xlsx", password="env:BOOK_PASSWORD")
+
+
+@pytest.mark.parametrize("ending", ["csv", "json", "jsonl", "xml", "xlsx", "parquet", "avro"])
 def test_damaged_bytes_give_rows_or_a_message(read, ending):
     sample = {
         "csv": 'Title\nid;name\n1;"Zoë\n"\n'.encode(),
@@ -119,6 +162,7 @@ def test_damaged_bytes_give_rows_or_a_message(read, ending):
         "xml": XML.encode(),
         "xlsx": workbook([["id"], [1]]),
         "parquet": parquet(pa.Table.from_pylist(ROWS)),
+        "avro": avro({"id": "long", "name": ["null", "string"]}, ROWS),
     }[ending]
     chance, refused = random.Random(ending), 100
     for _ in range(100):
