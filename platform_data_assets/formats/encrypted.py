@@ -21,8 +21,8 @@ def unlocked(file: BinaryIO, reading: Reading) -> BinaryIO:
             "such as env:NAME."
         )
 
-    import msoffcrypto
-    from msoffcrypto.exceptions import InvalidKeyError
+    import msoffcrypto  # type: ignore[import-untyped]
+    from msoffcrypto.exceptions import InvalidKeyError  # type: ignore[import-untyped]
 
     password, plain = secrets.resolve(reading.options.password), io.BytesIO()
     try:

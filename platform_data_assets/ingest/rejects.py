@@ -25,6 +25,7 @@ from platform_data_assets.storage.schema import union
 from platform_data_assets.storage.store import Store
 
 _ENDINGS = {"delimited": "csv", "json": "jsonl"}
+_WRITTEN = (".csv", ".txt", ".json", ".jsonl", ".ndjson", ".parquet", ".pq")
 
 
 def write_rejects(
@@ -47,6 +48,17 @@ def write_rejects(
         view = dataset.read()
         parts = view.parts(rejects=True)
         _to_file(store, job, endpoints, under_root(path), view.tables(parts, union(p.schema for p in parts)))
+
+
+def check_reject_path(job: IngestionJob) -> None:
+    """A file's ending must not promise a format that is not written."""
+    path = job.reject.properties.path or ""
+    if format_of(path) and not path.lower().endswith(_WRITTEN):
+        raise job.refuse(
+            ["reject", "properties", "path"],
+            f"rejects cannot be written as {PurePosixPath(path).suffix}. Name a folder, or a file that ends "
+            "in .csv, .jsonl or .parquet.",
+        )
 
 
 def where_kept(job: IngestionJob) -> str:

@@ -10,6 +10,7 @@ from platform_data_assets.ingest.file_source import load_files
 from platform_data_assets.ingest.inbox import Inbox
 from platform_data_assets.ingest.job_run import JobRun, Preview
 from platform_data_assets.ingest.placeholders import fill_job
+from platform_data_assets.ingest.rejects import check_reject_path
 from platform_data_assets.ingest.sink import Sink
 from platform_data_assets.ingest.store_sink import StoreSink, job_dataset
 from platform_data_assets.report import Report
@@ -36,6 +37,7 @@ def run_job(
     """
     params = params or {}
     filled = fill_job(job, endpoints, params)
+    check_reject_path(filled)
     full = full or (params.get(LOAD_TYPE, "").lower() == "full" and bool(job.source.properties.watermark))
     report = Report(job.asset_key, checks=dict.fromkeys(job.check_names))
     try:

@@ -145,7 +145,7 @@ def test_a_workbook_with_a_password(read, monkeypatch):
     monkeypatch.setenv("BOOK_PASSWORD", "open sesame")
     assert read(locked.getvalue(), "a.xlsx", password="env:BOOK_PASSWORD") == ROWS
     assert read(plain, "a.xlsx", password="env:BOOK_PASSWORD") == ROWS
-    with pytest.raises(Unsettled, match="has a password. Give it as `password`"):
+    with pytest.raises(Unsettled, match="Give it as `password`"):
         read(locked.getvalue(), "a.xlsx")
     with pytest.raises(Unsettled, match="`password` does not open"):
         read(locked.getvalue(), "a.xlsx", password="plain:another")

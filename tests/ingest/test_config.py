@@ -37,6 +37,8 @@ FILES = "source: {endpoint: files, properties: {source_file_pattern: a.csv}}\n"
         (FILES + "target: {properties: {table: ../x}}", "not a name for the store"),
         (FILES + "target: {endpoint: files, properties: {table: x}}", "the store or a database"),
         (FILES + "reject: {endpoint: db}", "2: reject.properties.table: a database endpoint needs"),
+        (FILES + "reject: {endpoint: files, properties: {path: a.xlsx}}", "cannot be written as .xlsx"),
+        (FILES + "reject: {endpoint: files, properties: {path: a.csv.gz}}", "cannot be written as .gz"),
         (FILES.replace("files", "fiels"), "Did you mean 'files'"),
         (FILES.replace("files", "db"), "this key is for a file endpoint"),
         (FILES.replace("a.csv", "'${day}'"), "${day} has no value. Pass --param day=VALUE"),
