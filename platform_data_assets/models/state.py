@@ -55,7 +55,8 @@ class ModelStore:
         if self.state.owner not in ("", self._owner):
             message = (
                 f"{mapping.table('page_views')} belongs to the {self.state.owner}. Give this model another "
-                "output_schema or entropy, or run `platform-data model --destroy` with that one's mapping."
+                "schema, with a line such as `output_schema: web`, or run `platform-data model --destroy` "
+                "with that one's mapping."
             )
             raise ConfigError(mapping.describe(["output_schema"], message))
         if self.state.journal:
