@@ -205,7 +205,7 @@ class ModelMapping(FileModel):
         for name, (description, checks) in _STANDARD_OUTPUTS.items():
             outputs.append(self._output(name, description, upstream, checks))
             upstream = (self.table(name),)
-        behind = {
+        behind: dict[str, tuple[str, ...]] = {
             EVENTS: events,
             "events_staged": events,
             "page_views_staged": (self.table("page_views"),),

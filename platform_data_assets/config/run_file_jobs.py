@@ -92,7 +92,9 @@ class ExtractionJob(RunBlock):
             "retrieve_tenant_logs": self.scope == "tenant" and self.data == "event_logs",
             "allow_tenant_snapshots": self.scope == "tenant" and self.data == "snapshots",
         }
-        values = {k: v for k, v in wishes.items() if v is not None and k not in settings.overrides}
+        values: dict[str, object] = {
+            k: v for k, v in wishes.items() if v is not None and k not in settings.overrides
+        }
         values["dataset"] = dataset
         if self.data == "reference":
             values.update(_NO_SITES, retrieve_tenant_logs=False)

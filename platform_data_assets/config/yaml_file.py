@@ -41,7 +41,7 @@ class _Loader(SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader._number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader._number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 _Loader.add_multi_constructor("", lambda loader, tag, node: loader._tagged(node))
 
 
