@@ -58,7 +58,7 @@ def _extract(step: HourlyStep, kind: Kind) -> Events:
     def pull(source: "Extractor") -> Report:
         found = list(map(source.snapshots if kind == "snapshots" else source.activity_log, step.windows))
         incomplete.update(*(each.incomplete for each in found))
-        return reduce(merged, found)
+        return reduce(merged, found, Report(f"extract/{kind}"))
 
     report = step.stages.extract(f"extract/{kind}", pull)
     step.log([report])

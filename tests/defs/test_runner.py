@@ -29,7 +29,7 @@ def test_failures_stay_apart_and_dagster_says_nothing(tmp_path, sandbox, capfd):
 
 
 def test_a_fault_in_a_stage_is_reported_without_secrets(tmp_path, sandbox, monkeypatch):
-    def crash(*arguments):
+    def crash(*arguments, **options):
         raise ValueError(sandbox.pat_secret)
 
     monkeypatch.setattr("platform_data_assets.transform.entities.transform_entities", crash)
@@ -58,7 +58,7 @@ def test_a_refused_sign_in_stops_everything(tmp_path, sandbox):
 
 
 def test_an_interrupt_ends_the_run(tmp_path, sandbox, monkeypatch):
-    def interrupt(*arguments):
+    def interrupt(*arguments, **options):
         os.kill(os.getpid(), signal.SIGINT)
 
     monkeypatch.setattr("platform_data_assets.transform.logs.transform_logs", interrupt)
