@@ -63,7 +63,7 @@ class Table:
         scratch = self.dataset.backend.scratch
         try:
             path = scratch.file(".parquet")
-            schema = write_parquet(path, tables)
+            schema = write_parquet(path, tables).schema
         except OSError as error:
             raise disk_error(error, scratch.root) from None
         stored = self.view.partition(name)

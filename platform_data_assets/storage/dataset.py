@@ -79,16 +79,19 @@ class Dataset:
         """Store rows. No reader sees them until a commit names the part."""
         try:
             path = self.backend.scratch.file(".parquet")
-            schema = part_files.write_parquet(path, [data] if isinstance(data, pa.Table) else data, schema)
+            content = part_files.write_parquet(path, [data] if isinstance(data, pa.Table) else data, schema)
         except OSError as error:
             raise disk_error(error, self.backend.scratch.root) from None
-        return self.add_part(partition, path, schema, rejects=rejects)
+        return self._add(partition, path, content, rejects)
 
     def add_part(
         self, partition: str, path: Path, schema: Schema | None = None, *, rejects: bool = False
     ) -> Part:
         """Move in a finished Parquet file from `scratch`, whose columns have the shared types."""
-        part = part_files.describe(path, self.paths.new_part(partition, rejects), partition, schema)
+        return self._add(partition, path, part_files.inspect(path, schema), rejects)
+
+    def _add(self, partition: str, path: Path, content: part_files.Content, rejects: bool) -> Part:
+        part = part_files.describe(path, self.paths.new_part(partition, rejects), partition, content)
         self._uncommitted[part.key] = partition
         self._tidy_later(self)
         self.backend.put_file(part.key, path)

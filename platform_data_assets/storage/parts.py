@@ -4,6 +4,7 @@ import json
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -16,8 +17,15 @@ _SCHEMA_KEY = b"platform_data.schema"
 _BLOCK = 1 << 20
 
 
-def write_parquet(path: Path, tables: Iterable[pa.Table], schema: Schema | None = None) -> Schema:
-    """Write at least one table, all with the same columns. Returns `schema`, or else the tables' own."""
+class Content(NamedTuple):
+    schema: Schema
+    rows: int
+    columns: list[str]
+    """Hidden ones too."""
+
+
+def write_parquet(path: Path, tables: Iterable[pa.Table], schema: Schema | None = None) -> Content:
+    """Write at least one table, all with the same columns. `schema` is by default the tables' own."""
     remaining = iter(tables)
     first = next(remaining)
     schema = schema_of(first.schema) if schema is None else schema
@@ -34,11 +42,13 @@ def write_parquet(path: Path, tables: Iterable[pa.Table], schema: Schema | None 
         write_batch_size=8192,
     ) as writer:
         writer.write_table(first, ROW_GROUP_ROWS)
+        rows = first.num_rows
         for table in remaining:
+            rows += table.num_rows
             writer.write_table(normalise(table), ROW_GROUP_ROWS)
         # With this a part explains itself, should its manifest be lost.
         writer.add_key_value_metadata({_SCHEMA_KEY: json.dumps(schema)})
-    return schema
+    return Content(schema, rows, first.column_names)
 
 
 def checksum(path: Path) -> int:
@@ -49,11 +59,16 @@ def checksum(path: Path) -> int:
     return value
 
 
-def describe(path: Path, key: str, partition: str, schema: Schema | None = None) -> Part:
+def inspect(path: Path, schema: Schema | None = None) -> Content:
     footer = pq.read_metadata(path)
+    stored = footer.schema.to_arrow_schema()
     if schema is None:
         recorded = (footer.metadata or {}).get(_SCHEMA_KEY)
-        schema = json.loads(recorded) if recorded else schema_of(footer.schema.to_arrow_schema())
-    names = footer.schema.to_arrow_schema().names
-    spelled = tuple(name.removeprefix(SPELLING) for name in names if name.startswith(SPELLING))
-    return Part(key, partition, footer.num_rows, path.stat().st_size, checksum(path), schema, spelled)
+        schema = json.loads(recorded) if recorded else schema_of(stored)
+    return Content(schema, footer.num_rows, stored.names)
+
+
+def describe(path: Path, key: str, partition: str, content: Content | None = None) -> Part:
+    schema, rows, columns = content or inspect(path)
+    spelled = tuple(name.removeprefix(SPELLING) for name in columns if name.startswith(SPELLING))
+    return Part(key, partition, rows, path.stat().st_size, checksum(path), schema, spelled)

@@ -18,10 +18,11 @@ REFERENCE = f"{ROOT}/reference"
 UNDATED = "1970-01-01T00"
 """The delivery hour of a file whose path names none."""
 
-_TYPE = r"(?:eventType|entityType)=[^/]*/"
-_HOUR = r"y=(\d{4})/m=(\d\d?)/d=(\d\d?)/h=(\d\d?)/"
-_DATE_FIRST = re.compile(rf"(?:^|(?<=/))(?P<hour>{_HOUR})(?P<type>{_TYPE})")
-_SCHEMA_FIRST = re.compile(rf"(?:^|(?<=/))(?P<type>{_TYPE})(?P<hour>{_HOUR})")
+# Each checks that it starts a folder name only after its first letter, which makes the search much quicker.
+_TYPE = r"e(?<![^/]e)(?:vent|ntity)Type=[^/]*/"
+_HOUR = r"y(?<![^/]y)=(\d{4})/m=(\d\d?)/d=(\d\d?)/h=(\d\d?)/"
+_DATE_FIRST = re.compile(rf"(?P<hour>{_HOUR})(?P<type>{_TYPE})")
+_SCHEMA_FIRST = re.compile(rf"(?P<type>{_TYPE})(?P<hour>{_HOUR})")
 _LONGEST_NAME = 255
 _CODES = "25|3A|2A|3F|22|3C|3E|7C"
 _FORBIDDEN = ':*?"<>|' if os.name == "nt" else ":"
@@ -42,7 +43,7 @@ def parse(path: str) -> RawPath:
     return _parse_folder(path.rpartition("/")[0])
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16_384)
 def _parse_folder(folder: str) -> RawPath:
     values = dict(step.split("=", 1) for step in folder.split("/") if "=" in step)
     try:

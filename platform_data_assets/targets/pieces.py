@@ -27,7 +27,7 @@ class Piece:
 
     @classmethod
     def write(cls, path: Path, tables: Iterable[pa.Table], hour: str | None = None) -> Self:
-        schema = write_parquet(path, tables)
+        schema = write_parquet(path, tables).schema
         return cls(path, pq.read_metadata(path).num_rows, schema, hour=hour)
 
     def stored_names(self, schema: Mapping[str, str]) -> dict[str, str]:

@@ -42,12 +42,13 @@ def recognise_timestamps(frame: Frame) -> None:
 
 
 def _first_value(text: pa.ChunkedArray) -> str:
-    position = pc.index(pc.is_valid(text), True).as_py()
-    return "" if position < 0 else str(text[position].as_py())
+    chunk = next((each for each in text.iterchunks() if each.null_count < len(each)), None)
+    return "" if chunk is None else str((chunk if chunk[0].is_valid else chunk.drop_null())[0].as_py())
 
 
 def _matching(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:
-    return pc.if_else(pc.match_substring_regex(text, pattern), text, _NO_TEXT)
+    matches = pc.match_substring_regex(text, pattern)
+    return text if pc.all(matches).as_py() else pc.if_else(matches, text, _NO_TEXT)
 
 
 def _cast(text: pa.ChunkedArray, kind: str, one: Callable[[str], Any]) -> pa.ChunkedArray:
