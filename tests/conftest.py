@@ -1,5 +1,6 @@
 import logging
 import os
+import signal
 import uuid
 
 import pytest
@@ -20,6 +21,9 @@ os.environ.update(
     AWS_SECRET_ACCESS_KEY="made-up-secret-key",
     AWS_DEFAULT_REGION="us-east-1",
 )
+
+# A test run that was started in the background would ignore Ctrl-C, and so would its children.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -57,6 +57,7 @@ class Measured:
     """The highest sum of resident memory over the process and its descendants."""
     stdout: str = ""
     stderr: str = ""
+    yardstick: float | None = None
 
 
 def isolated_environment(extra: dict[str, str] | None = None) -> dict[str, str]:

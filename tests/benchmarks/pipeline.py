@@ -74,7 +74,9 @@ class Bench:
         folder = self.folder()
 
         def run_and_check(window, extra_hours):
-            measured = platform_data("run", *source_flags(server, window), *flags, cwd=folder, env=TOKEN)
+            measured = self.between_yardsticks(
+                lambda: platform_data("run", *source_flags(server, window), *flags, cwd=folder, env=TOKEN)
+            )
             bundle = fetch_bundle(folder) if fetch_bundle else folder / "platform_data" / BUNDLE
             expect("Events in the Hyper file", events_in(bundle), workload.delivered(extra_hours))
             return measured
@@ -87,8 +89,16 @@ class Bench:
             server.deliver_next_hour()
             return Runs(folder, backfill, next_hour, run_and_check(None, 2))
 
+    def between_yardsticks(self, work):
+        """A shared machine's speed drifts, so each run has its own yardstick: half before it, half after."""
+        before = self.workload.yardstick(slice(0, None, 2))
+        measured = work()
+        return replace(measured, yardstick=before + self.workload.yardstick(slice(1, None, 2)))
+
     def in_yardsticks(self, name, measured, at_most=None):
-        return Figure(name, measured.seconds / self.yardstick, "yardsticks", at_most, note=_seconds(measured))
+        yardstick = measured.yardstick or self.yardstick
+        note = f"{_seconds(measured)}; its yardstick {yardstick:.2f} s"
+        return Figure(name, measured.seconds / yardstick, "yardsticks", at_most, note=note)
 
 
 def _seconds(measured):
@@ -117,7 +127,7 @@ def transform(bench):
         flags = source_flags(server, workload.window)
         extract = platform_data("extract", *flags, "--dataset", "activitylog", cwd=folder, env=TOKEN)
     mapping = ROOT / "mappings/transformer/activity_log.yaml"
-    measured = platform_data("transform", "--mapping", mapping, cwd=folder)
+    measured = bench.between_yardsticks(lambda: platform_data("transform", "--mapping", mapping, cwd=folder))
     reply = platform_data("query", _COUNT.format("transform.activity_log"), "--format", "json", cwd=folder)
     found = {(row["siteLuid"], row["eventType"]): row["events"] for row in json.loads(reply.stdout)}
     expect("Events in the dataset", found, dict(workload.delivered()))

@@ -91,10 +91,10 @@ class Workload:
                 counts[entry["site"], entry["type"]] += entry["lines"]
         return counts
 
-    def yardstick(self):
+    def yardstick(self, hours=slice(None)):
         """Seconds that a plain `json.loads` loop takes over every line. Reading them is not counted."""
         seconds = 0
-        for hour in self.window.hours():
+        for hour in list(self.window.hours())[hours]:
             lines = self._pack_path(hour).read_bytes().splitlines()
             started = time.perf_counter()
             for line in lines:

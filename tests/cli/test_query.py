@@ -196,11 +196,7 @@ def test_ctrl_c_ends_a_long_query(plain, monkeypatch):
         return Needs()
 
     monkeypatch.setattr("platform_data_assets.query.session.needs_of", interrupted_soon)
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        result = cli("query", "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 1", status=130)
-    finally:
-        signal.signal(signal.SIGINT, before)
+    result = cli("query", "SELECT count(*) FROM range(1000000000000) WHERE range % 7 = 1", status=130)
     assert result.stderr.startswith("Interrupted.")
 
 

@@ -5,7 +5,6 @@ import shutil
 import signal
 import subprocess
 import time
-from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -137,9 +136,7 @@ def test_a_store_on_s3_is_built_and_queried_with_nothing_on_disk(sandbox, small,
 def test_an_interrupt_is_one_message(command, stop, sandbox, small):
     sandbox.faults.latency = 0.3
     arguments = [*PROGRAM, command, *small, *signed_in(sandbox)]
-    # A test run that was started in the background ignores SIGINT, and so would its children.
-    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, preexec_fn=heed) as process:
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
         while not sandbox.requests["list"] and process.poll() is None:
             time.sleep(0.05)
         process.send_signal(stop)

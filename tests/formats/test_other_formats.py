@@ -148,7 +148,7 @@ def test_a_workbook_with_a_password(read, monkeypatch):
     with pytest.raises(Unsettled, match="Give it as `password`"):
         read(locked.getvalue(), "a.xlsx")
     with pytest.raises(Unsettled, match="`password` does not open"):
-        read(locked.getvalue(), "a.xlsx", password="plain:another")
+        read(locked.getvalue(), "a.xlsx", password="plain:not-the-password")
     with pytest.raises(FormatError, match="not a workbook"):
         read(locked.getvalue()[:600], "a.xlsx", password="env:BOOK_PASSWORD")
 
