@@ -201,7 +201,8 @@ class ModelMapping(FileModel):
     def outputs(self) -> list[ModelOutput]:
         """In the order in which they are built."""
         events = (self.source_table,) if self.source_table else ()
-        outputs, upstream = [], events
+        outputs = []
+        upstream: tuple[str, ...] = events
         for name, (description, checks) in _STANDARD_OUTPUTS.items():
             outputs.append(self._output(name, description, upstream, checks))
             upstream = (self.table(name),)

@@ -17,14 +17,14 @@ from platform_data_assets.storage.view import DatasetView
 
 # Ends the fingerprint of an hour that waits for a file, so that the index alone can name such hours.
 _WAITING = "!"
-_NOT_DELIVERED = re.compile(r"/(\.[^/]*|Thumbs\.db|desktop\.ini|[^/]*\.tmp)$")
+_NOT_DELIVERED = re.compile(r"\..*|Thumbs\.db|desktop\.ini|.*\.tmp")
 
 
 def stored_files(backend: Backend) -> Iterator[tuple[str, Entry]]:
     """Every log and snapshot file in the store, with Tableau's path for it."""
     for entry in backend.walk(raw_paths.ROOT):
         name = entry.key.rpartition("/")[2]
-        is_other = entry.key.startswith(f"{raw_paths.REFERENCE}/") or _NOT_DELIVERED.match(name)
+        is_other = entry.key.startswith(f"{raw_paths.REFERENCE}/") or _NOT_DELIVERED.fullmatch(name)
         if not is_other and not raw_paths.is_marker(entry.key):
             yield raw_paths.path_of(entry.key), entry
 
