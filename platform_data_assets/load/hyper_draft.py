@@ -18,7 +18,7 @@ from platform_data_assets.load.write import copy_table, write_anew, write_in_pla
 from platform_data_assets.storage.store import Store
 from platform_data_assets.targets.errors import Refused, TargetError
 from platform_data_assets.targets.hyper import HyperFile
-from platform_data_assets.targets.hyper_process import Hyper, HyperException, start_hyper
+from platform_data_assets.targets.hyper_process import HyperException, start_hyper
 
 # Left alone, hyperd's caches may take half of the machine's memory, and it samples each file it imports.
 _PARAMETERS = {
@@ -86,8 +86,7 @@ class Draft:
         path = self._file.copy() if readable else scratch.file(".hyper")
         if not readable:
             connection.catalog.create_database(path)
-        Hyper.attach(connection, path, "old", writable=True)
-        old = HyperFile(connection, "old", scratch)
+        old = HyperFile.for_writing(connection, path, "old", scratch)
         held = {
             str(name): Held(old, name, columns, self._state.tables.get(str(name)), self._trusted)
             for name, columns in old.tables().items()
@@ -113,8 +112,7 @@ class Draft:
         new = old
         if anew and readable:
             connection.catalog.create_database(path := scratch.file(".hyper"))
-            Hyper.attach(connection, path, "new", writable=True)
-            new = HyperFile(connection, "new", scratch)
+            new = HyperFile.for_writing(connection, path, "new", scratch)
             for table in others:
                 copy_table(table, new)
         for plan in plans:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pyarrow.parquet as pq
 
@@ -19,12 +19,13 @@ from platform_data_assets.storage.schema import (
 )
 from platform_data_assets.storage.scratch import Scratch
 from platform_data_assets.targets.base import SqlTarget, shared_type
-from platform_data_assets.targets.hyper_process import Date, HyperException, Timestamp, explain
+from platform_data_assets.targets.hyper_process import Date, Hyper, HyperException, Timestamp, explain
 from platform_data_assets.targets.names import TableName, hour_literal, literal, quote
 from platform_data_assets.targets.pieces import Piece
 
 # hyperd holds what one statement reads, so this bounds its memory.
 _STATEMENT_ROWS = 50_000
+_ROWS_BETWEEN_REOPENINGS = 500_000
 # Hyper gives the same result as Arrow for these. It spells other values differently as text.
 _SAME_CASTS = {(BIGINT, DOUBLE), (BIGINT, TEXT), (BOOL, TEXT)}
 
@@ -32,6 +33,24 @@ _SAME_CASTS = {(BIGINT, DOUBLE), (BIGINT, TEXT), (BOOL, TEXT)}
 class HyperFile(SqlTarget):
     def __init__(self, connection: Any, alias: str, scratch: Scratch) -> None:
         self._connection, self._alias, self._scratch = connection, alias, scratch
+        self._path: Path | None = None
+        self._imported = 0
+
+    @classmethod
+    def for_writing(cls, connection: Any, path: Path, alias: str, scratch: Scratch) -> Self:
+        Hyper.attach(connection, path, alias, writable=True)
+        file = cls(connection, alias, scratch)
+        file._path = path
+        return file
+
+    def _make_room(self, rows: int) -> None:
+        """hyperd keeps every block that it has written mapped, until the file is closed."""
+        if self._path and self._imported > _ROWS_BETWEEN_REOPENINGS:
+            self._imported = 0
+            self.execute(f"DETACH DATABASE {quote(self._alias)}")
+            with self._explained():
+                Hyper.attach(self._connection, self._path, self._alias, writable=True)
+        self._imported += rows
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -102,8 +121,9 @@ class HyperFile(SqlTarget):
             for batch in _batches(group, 0 if one_by_one else _STATEMENT_ROWS):
                 if one_by_one:
                     values[HOUR] = hour_literal(batch[0].hour or "")
+                self._make_room(rows := sum(piece.rows for piece in batch))
                 self._insert(table, batch, values or {next(iter(schema)): "NULL"}, schema, names)
-                advance(sum(piece.rows for piece in batch))
+                advance(rows)
 
     def _insert(
         self,

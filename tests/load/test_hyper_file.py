@@ -225,3 +225,11 @@ def test_every_load_hands_the_whole_file_to_publishing(hyper, monkeypatch):
     for tables in (None, mapping.tables[1:]):
         assert load(hyper.store, mapping, Settings(), tables)[-1].name == "publish/out"
     assert handed == [(hyper.path, {"events": [H1], "users": None})] * 2
+
+
+def test_a_long_import_reopens_the_file_and_keeps_every_row(loaded, monkeypatch):
+    monkeypatch.setattr("platform_data_assets.targets.hyper._STATEMENT_ROWS", 1)
+    monkeypatch.setattr("platform_data_assets.targets.hyper._ROWS_BETWEEN_REOPENINGS", 0)
+    loaded.deliver(H3, {"n": [3], "new": ["x"]})
+    loaded.load(events())
+    assert loaded.values("n") == [1, 2, 3]
