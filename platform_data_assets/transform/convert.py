@@ -21,12 +21,12 @@ _NO_TEXT = pa.scalar(None, pa.string())
 
 
 def convert(text: pa.ChunkedArray, kind: str) -> pa.ChunkedArray:
-    return text if kind == TEXT else _CONVERTERS[kind](pc.utf8_trim_whitespace(text))
+    return text if kind == TEXT else _CONVERTERS[kind](pc.ascii_trim_whitespace(text))
 
 
 def misfits(text: pa.ChunkedArray, values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Where a conversion lost a value. Blank text is no value."""
-    return pc.and_(pc.is_null(values), pc.not_equal(pc.utf8_trim_whitespace(text), "").fill_null(False))
+    return pc.and_(pc.is_null(values), pc.not_equal(pc.ascii_trim_whitespace(text), "").fill_null(False))
 
 
 def recognise_timestamps(frame: Frame) -> None:

@@ -34,6 +34,7 @@ _FEWEST_WORTH_SPLITTING = 128
 _PIECES = 8
 # Arrow builds nested types by recursion, so lines that could be very deep never reach it.
 _MOST_BRACKETS = 500
+_ARROW_TIME = re.compile(r"\d{4}-\d\d-\d\d[^.]*")
 
 
 class Reject(NamedTuple):
@@ -118,8 +119,11 @@ def _read(lines: pa.BinaryArray) -> pa.Table | None:
         )
 
     try:
-        # Arrow retypes text that looks like a time. Naming the text fields usually saves a second pass.
-        strings = [key for key, value in json.loads(lines[0].as_py()).items() if isinstance(value, str)]
+        # Arrow retypes text that looks like a time. Naming such fields beforehand saves a second pass.
+        first = json.loads(lines[0].as_py())
+        strings = [
+            key for key, value in first.items() if isinstance(value, str) and _ARROW_TIME.fullmatch(value)
+        ]
         table = read(strings)
         if retyped := [each.name for each in table.schema if pa.types.is_timestamp(each.type)]:
             table = read(strings + retyped)
