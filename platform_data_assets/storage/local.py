@@ -57,17 +57,18 @@ class LocalBackend(Backend):
     def _path(self, key: str) -> str:
         return long_path(f"{self.location}/{check_key(key)}") if key else self.location
 
-    @contextmanager
-    def open(self, key: str) -> Iterator[BinaryIO]:
+    def open(self, key: str, buffering: int = -1) -> BinaryIO:
         path = self._path(key)
         try:
-            file = open(path, "rb")  # noqa: SIM115
+            return open(path, "rb", buffering)
         except (FileNotFoundError, NotADirectoryError):
             raise NotFound(f"{path} does not exist.") from None
         except OSError as error:
             raise disk_error(error, path) from None
-        with file:
-            yield file
+
+    def read(self, key: str) -> bytes:
+        with self.open(key, buffering=0) as file:
+            return file.read()
 
     def write(self, key: str, content: bytes, *, durable: bool = True) -> None:
         try:

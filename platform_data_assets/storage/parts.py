@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from platform_data_assets.storage.manifest import Part
-from platform_data_assets.storage.schema import SPELLING, Schema, normalise, schema_of
+from platform_data_assets.storage.schema import FILE, SPELLING, Schema, normalise, schema_of
 
 ROW_GROUP_ROWS = 122_880
 _SCHEMA_KEY = b"platform_data.schema"
@@ -36,7 +36,7 @@ def write_parquet(path: Path, tables: Iterable[pa.Table], schema: Schema | None 
         path,
         first.schema,
         compression="snappy",
-        use_dictionary=large,
+        use_dictionary=large or [FILE],
         write_statistics=large,
         store_schema=False,
         write_batch_size=8192,

@@ -88,6 +88,13 @@ class RawFiles:
                 file = stack.enter_context(self.store.backend.open(self._unescaped_key(path)))
             yield file
 
+    def read(self, path: str) -> bytes:
+        """The same for a small file, at half the cost."""
+        try:
+            return self.store.backend.read(self.key(path))
+        except NotFound:
+            return self.store.backend.read(self._unescaped_key(path))
+
     def _unescaped_key(self, path: str) -> str:
         """Another tool stores names as they come."""
         return f"{ROOT}/{raw_paths.in_layout(path, self.layout)}"

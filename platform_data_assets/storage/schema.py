@@ -142,9 +142,12 @@ def schema_of(arrow: pa.Schema) -> Schema:
 
 def normalise(table: pa.Table) -> pa.Table:
     """Any Arrow table in the shared types. Nested values become JSON text; bare times are UTC."""
-    if _ALREADY_NORMAL.issuperset(each.id for each in table.schema.types if each != _ARROW[TIMESTAMP]):
-        return table
-    return pa.table([_normalise_column(column) for column in table.columns], names=table.column_names)
+    names, types = table.column_names, table.schema.types
+    for position, (name, arrow) in enumerate(zip(names, types, strict=True)):
+        # FILE may be a dictionary, which Parquet stores as text.
+        if arrow.id not in _ALREADY_NORMAL and name != FILE:
+            table = table.set_column(position, name, _normalise_column(table.column(position)))
+    return table
 
 
 def _normalise_column(column: pa.ChunkedArray) -> pa.ChunkedArray:

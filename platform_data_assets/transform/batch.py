@@ -17,7 +17,7 @@ from platform_data_assets.transform.shaping import shape
 
 BATCH_BYTES = 40 << 20
 BATCH_LINES = 100_000
-_LARGEST_READ_WHOLE = 1 << 20
+_LARGEST_READ_WHOLE = 2 << 20
 _FILES_READ_TOGETHER = 64
 
 Takers = tuple[tuple[Pipeline, int], ...]
@@ -91,10 +91,10 @@ class Batch:
         if known.pruned:
             return None
         try:
-            with self._raw.open(path) as source:
-                if known.size <= _LARGEST_READ_WHOLE:
-                    copy: IO[bytes] = io.BytesIO(source.read(known.size + 1))
-                else:
+            if known.size <= _LARGEST_READ_WHOLE:
+                copy: IO[bytes] = io.BytesIO(self._raw.read(path))
+            else:
+                with self._raw.open(path) as source:
                     copy = self._raw.store.backend.scratch.anonymous()
                     shutil.copyfileobj(source, copy)
         except NotFound:

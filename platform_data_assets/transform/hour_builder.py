@@ -142,7 +142,11 @@ class HourBuilder:
     def _flush(self) -> None:
         if not self._pending:
             return
-        frame = self._pending[0] if len(self._pending) == 1 else merge(self._pending).in_order()
+        frame, *others = self._pending
+        if others:
+            for each in self._pending:
+                each.put_hidden(FILE, each.table[FILE].cast(pa.string()))
+            frame = merge(self._pending).in_order()
         self._pending = []
         frame.put_hidden(
             HOUR, pa.repeat(pa.scalar(hour_start(self.plan.hour), arrow_type(TIMESTAMP)), len(frame))

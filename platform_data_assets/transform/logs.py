@@ -139,16 +139,17 @@ def _distribute(rows: Rows, paths: list[str], builders: dict[tuple[Pipeline, str
         builders[rows.pipeline, hour].add_rejects([(paths[each.file], *each[1:]) for each in rejects])
     if frame := rows.frame:
         counts = pc.value_counts(frame.table[FILE])
-        frame.put_hidden(FILE, pc.take(pa.array(paths), frame.table[FILE]))
         start = 0
         for hour, files in groupby(
             zip(*(each.to_pylist() for each in counts.flatten()), strict=True), hour_of
         ):
             by_path = {paths[file]: count for file, count in files}
             total = sum(by_path.values())
-            builders[rows.pipeline, hour].add_rows(
-                Frame(frame.table.slice(start, total), frame.schema), by_path
-            )
+            own = Frame(frame.table.slice(start, total), frame.schema)
+            # Each path is long and has many rows, so it is stored once.
+            positions = own.table[FILE].combine_chunks().dictionary_encode().indices
+            own.put_hidden(FILE, pa.DictionaryArray.from_arrays(positions, list(by_path)))
+            builders[rows.pipeline, hour].add_rows(own, by_path)
             start += total
 
 

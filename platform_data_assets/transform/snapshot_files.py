@@ -81,8 +81,7 @@ class Snapshot:
 
     def _content(self, raw: RawFiles, path: str) -> bytes:
         try:
-            with raw.open(path) as file:
-                return file.read()
+            return raw.read(path)
         except NotFound:
             raise self._incomplete(path, "is gone") from None
 
