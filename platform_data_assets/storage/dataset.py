@@ -75,26 +75,32 @@ class Dataset:
         schema: Schema | None = None,
         *,
         rejects: bool = False,
+        durable: bool = True,
     ) -> Part:
-        """Store rows. No reader sees them until a commit names the part."""
+        """Store rows. No reader sees them until a commit names the part.
+
+        `durable=False` does not wait for the disk. It is for rows that can be built again after a power cut.
+        """
         try:
             path = self.backend.scratch.file(".parquet")
             content = part_files.write_parquet(path, [data] if isinstance(data, pa.Table) else data, schema)
         except OSError as error:
             raise disk_error(error, self.backend.scratch.root) from None
-        return self._add(partition, path, content, rejects)
+        return self._add(partition, path, content, rejects, durable)
 
     def add_part(
         self, partition: str, path: Path, schema: Schema | None = None, *, rejects: bool = False
     ) -> Part:
         """Move in a finished Parquet file from `scratch`, whose columns have the shared types."""
-        return self._add(partition, path, part_files.inspect(path, schema), rejects)
+        return self._add(partition, path, part_files.inspect(path, schema), rejects, durable=True)
 
-    def _add(self, partition: str, path: Path, content: part_files.Content, rejects: bool) -> Part:
+    def _add(
+        self, partition: str, path: Path, content: part_files.Content, rejects: bool, durable: bool
+    ) -> Part:
         part = part_files.describe(path, self.paths.new_part(partition, rejects), partition, content)
         self._uncommitted[part.key] = partition
         self._tidy_later(self)
-        self.backend.put_file(part.key, path)
+        self.backend.put_file(part.key, path, durable=durable)
         return part
 
     def commit(

@@ -152,9 +152,9 @@ class HourBuilder:
             HOUR, pa.repeat(pa.scalar(hour_start(self.plan.hour), arrow_type(TIMESTAMP)), len(frame))
         )
         schema = {name: frame.schema[name] for name in self._pipeline.order(frame.schema)}
-        self._parts.append(
-            self._pipeline.dataset.write_part(self.plan.hour, frame.filled(list(schema)), schema)
-        )
+        # An hour's first build holds nothing that its raw files do not.
+        table, durable = frame.filled(list(schema)), bool(self.plan.old or self.carried)
+        self._parts.append(self._pipeline.dataset.write_part(self.plan.hour, table, schema, durable=durable))
 
 
 def empty_rows(columns: dict[str, str]) -> pa.Table:
