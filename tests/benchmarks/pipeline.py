@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from statistics import median
 
-from tableauhyperapi import Connection, HyperProcess, Telemetry
+from tableauhyperapi import Connection, HyperProcess, Telemetry, escape_name
 
 from tests.benchmarks.measure import MB, Figure, Measured, expect, platform_data
 from tests.benchmarks.workload import PAT_SECRET, ROOT, Workload
@@ -42,9 +42,13 @@ def events_in(bundle):
     """Rows by site and event type, read with none of the product's code."""
     with (
         HyperProcess(Telemetry.DO_NOT_SEND_USAGE_DATA_TO_TABLEAU, parameters={"log_config": ""}) as hyper,
-        Connection(hyper.endpoint, bundle) as connection,
+        Connection(hyper.endpoint) as connection,
     ):
-        rows = connection.execute_list_query(_COUNT.format('"Extract"."ActivityLog"'))
+        # Opened for writing, the file may change, and the next load would then write every table again.
+        connection.execute_command(
+            f"ATTACH DATABASE {escape_name(str(bundle))} AS b WITH (access_mode = 'readonly')"
+        )
+        rows = connection.execute_list_query(_COUNT.format('b."Extract"."ActivityLog"'))
     return Counter({(site, event_type): count for site, event_type, count in rows})
 
 
