@@ -40,7 +40,7 @@ def disk_error(error: OSError, path: object) -> StorageError:
 
 def long_path(path: str) -> str:
     """The spelling of an absolute path that lifts Windows' limit on its length."""
-    if os.name != "nt" or len(path) < _WINDOWS_PATH_LIMIT:
+    if os.name != "nt" or len(path) < _WINDOWS_PATH_LIMIT or path.startswith("\\\\?"):
         return path
     path = path.replace("/", "\\")
     return "\\\\?\\UNC" + path[1:] if path.startswith("\\\\") else "\\\\?\\" + path
@@ -110,29 +110,32 @@ class LocalBackend(Backend):
             raise disk_error(error, self._path(key)) from None
         return Entry(key, found.st_size, found.st_mtime)
 
-    def _scan(self, folder: str) -> list[os.DirEntry[str]]:
+    @staticmethod
+    def _scan(path: str) -> list[os.DirEntry[str]]:
         try:
-            with os.scandir(self._path(folder)) as entries:
+            with os.scandir(long_path(path)) as entries:
                 return list(entries)
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:
-            raise disk_error(error, self._path(folder)) from None
+            raise disk_error(error, path) from None
 
     def walk(self, folder: str) -> Iterator[Entry]:
-        for entry in self._scan(folder):
-            key = f"{folder}/{entry.name}" if folder else entry.name
-            if entry.is_dir():
-                yield from self.walk(key)
-                continue
-            try:
-                found = entry.stat()
-            except FileNotFoundError:
-                continue
-            yield Entry(key, found.st_size, found.st_mtime)
+        prefixes = [f"{check_key(folder)}/" if folder else ""]
+        while prefixes:
+            prefix = prefixes.pop()
+            for entry in self._scan(f"{self.location}/{prefix}"):
+                if entry.is_dir():
+                    prefixes.append(f"{prefix}{entry.name}/")
+                    continue
+                try:
+                    found = entry.stat()
+                except FileNotFoundError:
+                    continue
+                yield Entry(prefix + entry.name, found.st_size, found.st_mtime)
 
     def children(self, folder: str) -> tuple[list[str], list[str]]:
-        entries = self._scan(folder)
+        entries = self._scan(self._path(folder))
         return sorted(e.name for e in entries if e.is_dir()), sorted(e.name for e in entries if e.is_file())
 
     def delete(self, keys: Iterable[str]) -> None:

@@ -46,14 +46,19 @@ def parse(path: str) -> RawPath:
 @lru_cache(maxsize=16_384)
 def _parse_folder(folder: str) -> RawPath:
     values = dict(step.split("=", 1) for step in folder.split("/") if "=" in step)
-    try:
-        day, hour = date(int(values["y"]), int(values["m"]), int(values["d"])), int(values.get("h", 0))
-        name = f"{day.isoformat()}T{hour:02}" if 0 <= hour < 24 else UNDATED
-    except (KeyError, ValueError, OverflowError):
-        name = UNDATED
+    name = _hour_name(values.get("y", ""), values.get("m", ""), values.get("d", ""), values.get("h", "0"))
     if "entityType" in values:
         return RawPath("snapshots", name, values.get("siteLuid"), values["entityType"])
     return RawPath("activity_log", name, values.get("siteLuid"), values.get("eventType"))
+
+
+@lru_cache(maxsize=1024)
+def _hour_name(year: str, month: str, day: str, hour: str) -> str:
+    try:
+        start = date(int(year), int(month), int(day))
+        return f"{start.isoformat()}T{int(hour):02}" if 0 <= int(hour) < 24 else UNDATED
+    except (ValueError, OverflowError):
+        return UNDATED
 
 
 def is_marker(path: str) -> bool:
