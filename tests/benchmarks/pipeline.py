@@ -1,6 +1,7 @@
 """The product on the workload, through its command line, with every result checked."""
 
 import json
+import os
 import shutil
 import tempfile
 from collections import Counter
@@ -131,14 +132,23 @@ def transform(bench):
         flags = source_flags(server, workload.window)
         extract = platform_data("extract", *flags, "--dataset", "activitylog", cwd=folder, env=TOKEN)
     mapping = ROOT / "mappings/transformer/activity_log.yaml"
-    measured = bench.between_yardsticks(lambda: platform_data("transform", "--mapping", mapping, cwd=folder))
+
+    def from_scratch():
+        shutil.rmtree(folder / "platform_data/transform", ignore_errors=True)
+        # Otherwise the system would still be writing out what the last command stored.
+        os.sync()
+        return bench.between_yardsticks(lambda: platform_data("transform", "--mapping", mapping, cwd=folder))
+
+    runs = sorted((from_scratch() for _ in range(5)), key=lambda run: run.seconds / run.yardstick)
+    measured, spread = runs[2], " ".join(f"{run.seconds / run.yardstick:.2f}" for run in runs)
     reply = platform_data("query", _COUNT.format("transform.activity_log"), "--format", "json", cwd=folder)
     found = {(row["siteLuid"], row["eventType"]): row["events"] for row in json.loads(reply.stdout)}
     expect("Events in the dataset", found, dict(workload.delivered()))
     shutil.rmtree(folder)
+    figure = bench.in_yardsticks("Transform all events", measured, at_most=1.5)
     return [
         bench.in_yardsticks("Extract the logs", extract),
-        bench.in_yardsticks("Transform all events", measured, at_most=1.5),
+        replace(figure, note=f"{figure.note}; the median of {spread}"),
         _memory("Peak memory", extract, measured),
     ]
 
