@@ -23,7 +23,7 @@ ROWS = [{"id": "007", "name": "Zoë, K"}, {"id": "2", "name": "no"}]
         CLEAN.rstrip(),
         CLEAN + "\x1a",
         *(CLEAN.encode(charset) for charset in ("utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252")),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
         'id,name\r\n007,"Zoë, K"\r2,no\n',
@@ -106,7 +106,7 @@ def test_limits_and_damage(read, monkeypatch):
     for content, message in [
         ("x" * 2000, "a line is longer"),
         ("a," * 6000 + "\n", "a line is longer"),
-        (gzip.compress(CLEAN.encode())[:-9], "cut off"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "cut off"),
         ("a,b\n1,2,3\n4,5,6\n", ":2: the row has 3 field"),
         ("name\nLee,Ann\nKim,Bo\n", ":2: the row has 2 field"),
     ]:
