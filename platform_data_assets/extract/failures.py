@@ -39,7 +39,7 @@ class Unavailable(TransientError):
         self.retry = (status is None or status >= 500 or status in _PASSING) if retry is None else retry
 
 
-def connection_failure(error: Exception) -> Unavailable:
+def connection_failure(error: BaseException) -> Unavailable:
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return Unavailable(
             "the server's certificate is not trusted (set SSL_CERT_FILE to your organisation's CA bundle)",

@@ -25,6 +25,7 @@ from platform_data_assets.storage.backend import (
 from platform_data_assets.storage.scratch import Scratch, hold, let_go, sweep_marker
 
 _WINDOWS_PATH_LIMIT = 240
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | getattr(os, "O_BINARY", 0)
 _CURES = {
     errno.ENOSPC: "The disk is full: free some space and run again.",
     errno.EDQUOT: "The disk quota is used up: free some space and run again.",
@@ -71,12 +72,22 @@ class LocalBackend(Backend):
             return file.read()
 
     def write(self, key: str, content: bytes, *, durable: bool = True) -> None:
+        path = self._path(key)
         try:
-            temporary = self.scratch.file()
-            temporary.write_bytes(content)
+            temporary = self.scratch.name()
+            # A file object would double the calls to the system, and a backfill writes many small files.
+            file = os.open(temporary, _NEW_FILE, 0o666)
+            try:
+                rest = memoryview(content)
+                while rest:
+                    rest = rest[os.write(file, rest) :]
+                if durable:
+                    os.fsync(file)
+            finally:
+                os.close(file)
+            _move(temporary, path)
         except OSError as error:
-            raise disk_error(error, self._path(key)) from None
-        self.put_file(key, temporary, durable=durable)
+            raise disk_error(error, path) from None
 
     def put_file(self, key: str, source: Path, *, durable: bool = True) -> None:
         path = self._path(key)
@@ -84,15 +95,7 @@ class LocalBackend(Backend):
             if durable:
                 with source.open("r+b") as file:
                     os.fsync(file.fileno())
-            # More than twice, because `delete` may remove the new folder while it is still empty.
-            for tries_left in (2, 1, 0):
-                try:
-                    os.replace(source, path)
-                    return
-                except FileNotFoundError:
-                    if not tries_left:
-                        raise
-                    os.makedirs(os.path.dirname(path), exist_ok=True)
+            _move(source, path)
         except OSError as error:
             raise disk_error(error, path) from None
 
@@ -190,6 +193,21 @@ class LocalBackend(Backend):
     def oldest_session(self) -> float | None:
         live = [marker for marker in self._sessions.glob("[0-9]*_*") if not sweep_marker(marker)]
         return min((float(marker.name.partition("_")[0]) for marker in live), default=None)
+
+
+def _move(source: str | Path, path: str) -> None:
+    # More than twice, because `delete` may remove the new folder while it is still empty.
+    for tries_left in (2, 1, 0):
+        try:
+            os.replace(source, path)
+            return
+        except FileNotFoundError:
+            if not tries_left:
+                raise
+        try:
+            os.mkdir(folder := os.path.dirname(path))
+        except (FileNotFoundError, FileExistsError):
+            os.makedirs(folder, exist_ok=True)
 
 
 def _digest(content: bytes) -> str:

@@ -76,12 +76,16 @@ def layout_of(key: str) -> Layout | None:
 def in_layout(path: str, layout: Layout) -> str:
     if layout == "schema-first":
         return _DATE_FIRST.sub(lambda found: found["type"] + found["hour"], path, count=1)
+    if path.find("Type=") > path.rfind("/y="):
+        return path
     return _SCHEMA_FIRST.sub(lambda found: found["hour"] + found["type"], path, count=1)
 
 
 def key_of(path: str, layout: Layout) -> str:
     """Where a file of Tableau's is stored. A path that would leave the store raises StorageError."""
-    name = _UNSTORABLE.sub(lambda found: f"%{ord(found[0]):02X}", in_layout(path, layout))
+    name = in_layout(path, layout)
+    if os.name == "nt" or ":" in name or "%" in name:
+        name = _UNSTORABLE.sub(lambda found: f"%{ord(found[0]):02X}", name)
     if not name.isprintable() or max(map(len, name.encode().split(b"/"))) > _LONGEST_NAME:
         raise StorageError(f"The path {path!r} holds a name that no disk can store, and is refused.")
     return f"{ROOT}/{check_key(name)}"

@@ -1,6 +1,7 @@
 """Temporary files. Each folder is held by a lock, so the next run can tell that a crash left it."""
 
 import itertools
+import os
 import shutil
 import tempfile
 import threading
@@ -56,7 +57,11 @@ class Scratch:
 
     def file(self, suffix: str = "") -> Path:
         """A path that nothing else uses. Whatever is left there goes when the session ends."""
-        return self._folder() / f"{next(self._numbers)}{suffix}"
+        return Path(self.name(suffix))
+
+    def name(self, suffix: str = "") -> str:
+        """The same as text, which is far quicker to make."""
+        return f"{self._folder()}{os.sep}{next(self._numbers)}{suffix}"
 
     def anonymous(self) -> IO[bytes]:
         """A file that is gone once closed."""

@@ -1,9 +1,10 @@
 """Downloads over TLS, through a proxy and by redirect, against small servers on loopback."""
 
 import ipaddress
+import socket
 import ssl
 import threading
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -85,6 +86,62 @@ def test_a_redirect_is_followed_and_an_address_is_sent_as_it_was_signed(store):
     with serving() as url:
         assert fetch(store, f"{url}/moved") == "/here;a?b=c"
         assert fetch(store, f"{url}/a%3Db/é c?x=%2F+") == "/a%3Db/%C3%A9%20c?x=%2F+"
+
+
+@contextmanager
+def replying(*connections):
+    """For each connection in turn, a reply to each request. Then the server hangs up."""
+
+    def serve():
+        for replies in connections:
+            with listener.accept()[0] as channel, suppress(OSError):
+                for reply in replies:
+                    channel.recv(4096)
+                    channel.sendall(reply)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, daemon=True).start()
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+
+
+OK = b"HTTP/1.1 200 OK\r\n"
+CHUNKED = OK + b"Transfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1\r\nc\r\n"
+SIZED = OK + b"content-length: 3\r\n\r\nabc"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        SIZED,
+        CHUNKED + b"0\r\n\r\n",
+        CHUNKED + b"0\r\nx-trailer: 1\r\n\r\n",
+        b"HTTP/1.0 200 OK\r\n\r\nabc",
+        b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + SIZED,
+    ],
+    ids=["sized", "chunked", "trailer", "until-closed", "announced"],
+)
+def test_every_way_to_frame_a_reply_is_read(store, reply):
+    with replying([reply]) as url:
+        assert fetch(store, f"{url}/a") == "abc"
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [b"", OK, SIZED[:-1], CHUNKED, b"<html>", SIZED + SIZED, OK + b"x: " + b"y" * (2 << 20)],
+    ids=["nothing", "half-a-head", "short", "no-last-chunk", "not-http", "twice", "endless-head"],
+)
+def test_a_broken_reply_stores_nothing_and_is_tried_again(store, reply):
+    with replying([reply]) as url:
+        assert fetch(store, f"{url}/a").retry
+    assert not store.backend.stat("extract/file")
+
+
+def test_a_connection_is_kept_and_one_that_closed_while_idle_costs_no_try(store):
+    with (
+        replying([SIZED, SIZED], [SIZED]) as url,
+        closing(Downloader(store.backend, Patience(Settings()), 10)) as downloader,
+    ):
+        assert [downloader.download("activity_log", f"{url}/a", f"extract/{n}") for n in "abc"] == [3, 3, 3]
 
 
 def test_an_address_that_is_not_http_is_refused(store):
