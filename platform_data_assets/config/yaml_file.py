@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import yaml
 from pydantic import AliasChoices, BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
@@ -15,6 +15,7 @@ from platform_data_assets.errors import ConfigError, choices
 
 MAX_BYTES = 1 << 20
 MAX_NODES = 100_000
+MAX_CHARACTERS = 4 << 20
 MAX_DEPTH = 50
 
 Location = Sequence[str | int]
@@ -212,26 +213,39 @@ def explain(fault: ErrorDetails) -> tuple[Location, str]:
     return fault["loc"], message
 
 
+class _Size(NamedTuple):
+    values: int = 1
+    characters: int = 0
+    levels: int = 0
+
+
 def _check_size(path: Path, text: str) -> None:
-    """Count what the aliases would expand to, before anything is built."""
-    total = 0
-    sizes: dict[str, int] = {}
-    open_blocks: list[tuple[str | None, int]] = []
+    """Measure what the aliases would expand to, before anything is built."""
+    values = characters = 0
+    anchored: dict[str | None, _Size] = {}
+    open_blocks: list[tuple[str | None, _Size]] = []
     for event in yaml.parse(text, _Loader):
+        size = _Size()
         if isinstance(event, yaml.AliasEvent):
             recursive = any(anchor == event.anchor for anchor, _ in open_blocks)
-            total += MAX_NODES if recursive else sizes.get(event.anchor or "", 1)
+            size = _Size(MAX_NODES) if recursive else anchored.get(event.anchor, size)
+        elif isinstance(event, yaml.ScalarEvent):
+            size = anchored[event.anchor] = _Size(characters=len(event.value))
         elif isinstance(event, yaml.CollectionStartEvent):
-            open_blocks.append((event.anchor, total))
+            open_blocks.append((event.anchor, _Size(values, characters)))
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = open_blocks.pop()
-            sizes[anchor or ""] = total - before
-        total += 1
-        if total > MAX_NODES or len(open_blocks) > MAX_DEPTH:
+            anchor, start = open_blocks.pop()
+            anchored[anchor] = _Size(values - start.values, characters - start.characters, start.levels + 1)
+            size = _Size(levels=start.levels + 1)
+        values, characters = values + size.values, characters + size.characters
+        if open_blocks and size.levels > open_blocks[-1][1].levels:
+            anchor, start = open_blocks.pop()
+            open_blocks.append((anchor, start._replace(levels=size.levels)))
+        if values > MAX_NODES or characters > MAX_CHARACTERS or len(open_blocks) + size.levels > MAX_DEPTH:
             line = event.start_mark.line + 1 if event.start_mark else 1
             raise ConfigError(
-                f"{path}:{line}: past the limit of {MAX_NODES:,} values (aliases expanded) "
-                f"or {MAX_DEPTH} levels of nesting."
+                f"{path}:{line}: past the limit of {MAX_NODES:,} values, {MAX_CHARACTERS:,} characters "
+                f"or {MAX_DEPTH} levels of nesting, with aliases expanded."
             )
 
 
