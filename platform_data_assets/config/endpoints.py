@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
+from platform_data_assets.config.fields import Version
 from platform_data_assets.config.file_format import aliased
 from platform_data_assets.config.storage_config import AwsCredentials
 from platform_data_assets.config.yaml_file import FileModel, Model, WrongKey
@@ -77,7 +78,7 @@ Endpoint = FileEndpoint | DatabaseEndpoint | RestEndpoint
 
 
 class Endpoints(FileModel):
-    version: Literal[1] = 1
+    version: Version = 1
     endpoints: dict[str, Annotated[Endpoint, Field(discriminator="type")]] = Field(default_factory=dict)
     parameters: TextMap = Field(default_factory=dict)
     """Values for `${name}` that hold for every job."""

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -46,5 +46,6 @@ CommaList = Annotated[tuple[str, ...], BeforeValidator(_split_commas)]
 """A YAML list, a repeated flag, or one text with commas."""
 UtcTime = Annotated[datetime, BeforeValidator(_parse_time)]
 Name = Annotated[str, AfterValidator(_check_name)]
+Version = Annotated[Literal[1], BeforeValidator(lambda value: 1 if value == "1" else value)]
 Tags = Annotated[dict[str, str], BeforeValidator(_check_tags)]
 """A list of words, or `key: value` pairs."""

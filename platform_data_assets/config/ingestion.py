@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from platform_data_assets.config.endpoints import STORE, Endpoints, TextMap
-from platform_data_assets.config.fields import Name, Tags
+from platform_data_assets.config.fields import Name, Tags, Version
 from platform_data_assets.config.file_format import aliased
 from platform_data_assets.config.ingestion_schema import Column, SchemaBlock
 from platform_data_assets.config.ingestion_source import Source
@@ -34,7 +34,7 @@ class JobBlock(Model):
 
 
 class IngestionJob(FileModel):
-    version: Literal[1] = 1
+    version: Version = 1
     job: JobBlock = JobBlock()
     source: Source
     rules: SchemaBlock = aliased(SchemaBlock(), "schema")

@@ -1,10 +1,11 @@
 """The file behind `--config`: a run.yml with jobs, destinations, storage and logging; or a config.ini."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import Field, SecretStr, model_validator
 
+from platform_data_assets.config.fields import Version
 from platform_data_assets.config.run_file_jobs import (
     Destination,
     ExtractionJob,
@@ -36,7 +37,7 @@ class Logging(RunBlock):
 
 
 class RunFile(FileModel):
-    version: Literal[1] = 1
+    version: Version = 1
     connection: Connection = Connection()
     extraction: dict[str, ExtractionJob] = Field(default_factory=dict)
     transform: dict[str, TransformJob] = Field(default_factory=dict)

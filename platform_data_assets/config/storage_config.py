@@ -5,6 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
+from platform_data_assets.config.fields import Version
 from platform_data_assets.config.yaml_file import FileModel, Model, WrongKey
 
 
@@ -60,7 +61,7 @@ class LocalConfig(Model):
 
 
 class StorageConfig(FileModel):
-    version: Literal[1] = 1
+    version: Version = 1
     backend: Literal["local", "s3"] = "local"
     path: Path | None = None
     local: LocalConfig = LocalConfig()

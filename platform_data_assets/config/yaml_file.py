@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
@@ -18,6 +19,8 @@ MAX_NODES = 100_000
 MAX_CHARACTERS = 4 << 20
 MAX_DEPTH = 50
 
+_BOOL = "tag:yaml.org,2002:bool"
+
 Location = Sequence[str | int]
 
 if TYPE_CHECKING or not yaml.__with_libyaml__:
@@ -30,8 +33,13 @@ class _Loader(SafeLoader):
     """YAML would read `0123` as 83, `12:30` as 750 and `2026.10` as 2026.1. They stay text here."""
 
     def _number(self, node: yaml.ScalarNode) -> object:
-        value = self.construct_yaml_int(node) if node.tag.endswith("int") else self.construct_yaml_float(node)
-        return value if str(value) == node.value else node.value
+        with suppress(ValueError, TypeError):
+            if str(value := (int if node.tag.endswith("int") else float)(node.value)) == node.value:
+                return value
+        return node.value
+
+    def _switch(self, node: yaml.ScalarNode) -> object:
+        return self.bool_values.get(str(node.value).lower(), node.value)
 
     def _tagged(self, node: yaml.Node) -> None:
         # The tag is not quoted, because it may be a password that starts with `!`.
@@ -42,7 +50,9 @@ class _Loader(SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader._number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader._number)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
+_Loader.add_constructor(_BOOL, _Loader._switch)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
+_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_scalar)  # A bare `=`.
 _Loader.add_multi_constructor("", lambda loader, tag, node: loader._tagged(node))
 
 
@@ -99,12 +109,12 @@ class YamlFile:
             root = loader.get_single_node()
             if root is None:
                 raise ConfigError(f"{path}:1: the file is empty.")
-            _check_repeated_keys(path, root)
+            _settle_keys(path, root)
             return cls(path, loader.construct_document(root), root)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = " ".join(filter(None, [error.problem, error.context]))
-            raise ConfigError(f"{path}:{line}: not valid YAML: {cause}.") from None
+            raise ConfigError(f"{path}:{line}: not valid YAML: {cause}.{_cure(text, error)}") from None
         except (yaml.YAMLError, ValueError) as error:
             raise ConfigError(f"{path}: not valid YAML: {error}") from None
 
@@ -180,10 +190,15 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes.")
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if wide else "utf-8-sig")
+        text = content.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from None
+    # PowerShell's `>>` adds UTF-16 to a UTF-8 file, and those lines would be passed over unseen.
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ConfigError(f"{path}:{line}: not UTF-8 text, but perhaps UTF-16. Write it again as UTF-8.")
+    return text
 
 
 def explain(fault: ErrorDetails) -> tuple[Location, str]:
@@ -211,6 +226,26 @@ def explain(fault: ErrorDetails) -> tuple[Location, str]:
         case _:
             message = f"{fault['msg']}."
     return fault["loc"], message
+
+
+def _cure(text: str, error: yaml.MarkedYAMLError) -> str:
+    """What the parser's own words leave the reader to guess. The line is not quoted: it may hold a secret."""
+    if not (mark := error.problem_mark):
+        return ""
+    lines = [*text.splitlines(), "", ""][: mark.line + 1]
+    rest = "*" if "alias" in (error.context or "") else lines[-1][mark.column :]
+    if rest.startswith("\t"):
+        return " Indent with spaces, not tabs."
+    if rest.startswith("```"):
+        return " Remove the ``` lines around the text."
+    if rest.startswith(("@", "%", "*", "`")):
+        return f" Put a value that starts with {rest[0]} in quotes."
+    if re.search("escape|hex", error.problem or ""):
+        return " Put a value that has backslashes in single quotes."
+    for number, line in enumerate(lines, start=1):
+        if re.match(r"[ -]*([\w.-]+:)?\xa0", line):
+            return f" Line {number} has a no-break space: type a plain one."
+    return ""
 
 
 class _Size(NamedTuple):
@@ -249,14 +284,17 @@ def _check_size(path: Path, text: str) -> None:
             )
 
 
-def _check_repeated_keys(path: Path, node: yaml.Node) -> None:
+def _settle_keys(path: Path, node: yaml.Node) -> None:
+    """Refuse a key that is given twice, and keep one such as `no` a name."""
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            _check_repeated_keys(path, item)
+            _settle_keys(path, item)
     elif isinstance(node, yaml.MappingNode):
         seen = set()
         for key, value in node.value:
             if (name := str(key.value)) in seen and name != "<<":
                 raise ConfigError(f"{path}:{key.start_mark.line + 1}: {name}: this key is given twice.")
             seen.add(name)
-            _check_repeated_keys(path, value)
+            if key.tag == _BOOL:
+                key.tag = "tag:yaml.org,2002:str"
+            _settle_keys(path, value)

@@ -3,7 +3,7 @@ from typing import Literal
 
 import pytest
 
-from platform_data_assets.config.fields import CommaList, Name, UtcTime
+from platform_data_assets.config.fields import CommaList, Name, UtcTime, Version
 from platform_data_assets.config.yaml_file import MAX_BYTES, FileModel, Model
 from platform_data_assets.errors import ConfigError
 from tests.config.helpers import write
@@ -16,6 +16,8 @@ class Item(Model):
 
 class Order(FileModel):
     name: Name
+    version: Version = 1
+    notes: dict[str, str] | None = None
     items: tuple[Item, ...] = ()
     sites: CommaList = ()
     due: UtcTime | None = None
@@ -48,6 +50,13 @@ BAD_FILES = {
     "no such day": ("name: a\ndue: 2026-02-30", "order.yml:2: due: '2026-02-30' is not a time."),
     "key twice": ("name: a\nsites: b\nname: c", "order.yml:3: name: this key is given twice."),
     "tab": ("name: a\nitems:\n\t- count: 1", "order.yml:3: not valid YAML"),
+    "tab, and its cure": ("items:\n\t- count: 1", "Indent with spaces, not tabs."),
+    "fence": ("```yaml\nname: a\n```", "Remove the ``` lines"),
+    "rule without quotes": ("name: @ > 0", "Put a value that starts with @ in quotes."),
+    "pattern without quotes": ("name: *.csv", "Put a value that starts with * in quotes."),
+    "Windows path": ('name: "C:\\Users\\me"', "backslashes in single quotes."),
+    "no-break space": ("name:\xa0a\nsites: b", "Line 1 has a no-break space"),
+    "UTF-16 added": (b"name: a\n" + "sites: b".encode("utf-16-le"), "order.yml:2: not UTF-8 text"),
     "two documents": ("name: a\n---\nname: b", "order.yml:2: not valid YAML"),
     "python tag": ("name: !!python/name:os.getcwd ''", "order.yml:1: not valid YAML"),
     "not UTF-8": (b"name: a\nsites: caf\xe9", "order.yml:2: not UTF-8 text."),
@@ -91,3 +100,13 @@ def test_anchors_and_merges_work():
 def test_keys_that_the_file_lacks_are_all_named():
     order = Order.read(write("order.yml", "name: a\nitems:\n  - count: 2\n    colour: red"))
     assert order.describe(["items", 0, "box", "colour"], "no.").endswith(":3: items[0].box.colour: no.")
+
+
+@pytest.mark.parametrize("word", ["=", "0x_", "0123", "12:30", "2026.10", "1_000", ".inf", "-7", "2.5"])
+def test_text_stays_as_it_was_written(word):
+    assert Order.read(write("order.yml", f"name: a\nnotes:\n  k: {word}")).notes == {"k": word}
+
+
+def test_a_key_is_a_name_and_a_version_may_be_quoted():
+    order = Order.read(write("order.yml", "version: '1'\nname: a\nnotes: {no: a, On: !!bool b}"))
+    assert (order.version, order.notes) == (1, {"no": "a", "On": "b"})
