@@ -10,7 +10,7 @@ from platform_data_assets.config.publish_settings import OnNewColumn, PublishMod
 from platform_data_assets.config.yaml_file import Model, WrongKey, explain
 from platform_data_assets.errors import ConfigError
 
-_SETTING_OF_KEY = {
+SETTING_OF_KEY = {
     "server_url": "tableau_server_url",
     "site": "tableau_site",
     "token_name": "tableau_token_name",
@@ -82,7 +82,7 @@ def destination(
     block: PublishConfig | None, settings: PublishSettings, load_name: str
 ) -> PublishConfig | None:
     """Where a load is published: its block, overridden by the settings. None when nothing names a server."""
-    given = {key: getattr(settings, name) for key, name in _SETTING_OF_KEY.items()}
+    given = {key: getattr(settings, name) for key, name in SETTING_OF_KEY.items()}
     given["token_secret"] = given["token_secret"] or settings.tableau_token_secret
     values: dict[str, Any] = dict(block or PublishConfig())
     if not (given["server_url"] or values["server_url"] or values["token_secret"] or values["jwt"]):
@@ -110,5 +110,5 @@ def destination(
 
 
 def _flag(key: str) -> str:
-    name = _SETTING_OF_KEY[key]
+    name = SETTING_OF_KEY[key]
     return f"--{name.replace('_', '-')} (PLATFORM_DATA_{name.upper()})"

@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from platform_data_assets.config.publish import SETTING_OF_KEY
 from platform_data_assets.config.settings import ALIASES, Settings
 from platform_data_assets.config.yaml_file import explain, read_text
 from platform_data_assets.errors import ConfigError, choices
@@ -25,16 +26,7 @@ _SECTIONS: dict[str, dict[str, str]] = {
     "mappings": {},
     "paths": {},
     "logging": {"level": "log_level", "dir": "log_dir", "retention_days": "log_retention_days"},
-    "publish": {
-        "server_url": "tableau_server_url",
-        "site": "tableau_site",
-        "token_name": "tableau_token_name",
-        "token_secret": "tableau_token_secret_ref",
-        "project": "tableau_project",
-        "name": "tableau_datasource_name",
-        "description": "tableau_description",
-        "mode": "publish_mode",
-    },
+    "publish": SETTING_OF_KEY,
 }
 """Each section, and the shorter names that it gives to some settings."""
 _EVERYWHERE = {
@@ -47,12 +39,15 @@ _PATHS = {"storage_path", "storage_config", "mappings_dir", "log_dir", "endpoint
 
 def read_ini(path: Path) -> dict[str, Any]:
     """The settings in the file. Its paths start at its own folder."""
-    text = read_text(path)
+    text = re.sub(r"\r\n?", "\n", read_text(path))
     parser = _parse(path, text)
     values: dict[str, Any] = {}
     places: dict[str, str] = {}
-    for section in parser.sections():
-        if (short_names := _SECTIONS.get(section.lower())) is None:
+    # The parser shows the keys of [DEFAULT] only inside other sections.
+    for section in parser.sections() or [parser.default_section]:
+        if (
+            short_names := {} if section == parser.default_section else _SECTIONS.get(section.lower())
+        ) is None:
             line = _line_of(text, section)
             raise ConfigError(f"{path}:{line}: [{section}]: unknown section. {choices(section, _SECTIONS)}")
         names = {name: name for name in Settings.model_fields if name != "config"}
@@ -61,6 +56,11 @@ def read_ini(path: Path) -> dict[str, Any]:
             place = f"{path}:{_line_of(text, section, key)}: {section}.{key}"
             if (name := names.get(key.replace("-", "_"))) is None:
                 raise ConfigError(f"{place}: unknown key. {choices(key, names)}")
+            for found in re.findall(r"\n([\w-]+) *=", value):
+                if found.lower().replace("-", "_") in names:
+                    raise ConfigError(
+                        f"{place}: `{found}` is indented, so it continues this value. Unindent it."
+                    )
             if value := re.sub(r"""^(["'])(.*)\1$""", r"\2", value.strip()).replace("\n", ","):
                 values[name] = path.resolve().parent / Path(value).expanduser() if name in _PATHS else value
                 places[name] = place

@@ -204,3 +204,13 @@ def test_a_bad_file_is_refused_with_its_line_and_key(name, text, message):
     with pytest.raises(ConfigError, match=re.escape(message)) as refusal:
         project_of(text, name)
     assert "the-secret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("text", [b"[extractor]\rpage_size = 7\r[paths]\r", b"[DEFAULT]\npage_size = 7\n"])
+def test_an_ini_with_bare_returns_or_only_defaults(text):
+    assert project_of(text, "config.ini").settings.page_size == 7
+
+
+def test_an_indented_key_is_not_taken_for_more_of_the_value_above():
+    with pytest.raises(ConfigError, match=r"config.ini:2: extractor.site_ids: `page_size` is indented"):
+        project_of(b"[extractor]\nsite_ids = a\n\tpage_size = 7\n", "config.ini")
