@@ -60,10 +60,17 @@ class RunFile(FileModel):
     @property
     def warnings(self) -> list[str]:
         written = self._file.data if self._file else {}
-        return [
+        empty = [
             self.describe([block], "this block is empty, so its defaults apply.")
             for block in ("extraction", "transform", "load")
             if block in written and not written[block]
+        ]
+        return empty + [
+            self.describe(
+                ["extraction", name, "tuning", key], "this has no effect here, and can be left out."
+            )
+            for name, job in self.extraction.items()
+            for key in job.tuning.without_effect
         ]
 
     def settings(self, folder: Path) -> dict[str, Any]:

@@ -37,6 +37,11 @@ class Tuning(RunBlock):
     post_timeout_max_total_wait_seconds: float | None = None
     download_retry_attempts: int | None = None
 
+    @property
+    def without_effect(self) -> list[str]:
+        applied = ("wait_time_seconds", "page_size", "download_threads", "overwrite")
+        return [key for key, value in self if value is not None and key not in applied]
+
 
 class ExtractionJob(RunBlock):
     data: Literal["event_logs", "snapshots", "reference"]

@@ -214,3 +214,20 @@ def test_an_ini_with_bare_returns_or_only_defaults(text):
 def test_an_indented_key_is_not_taken_for_more_of_the_value_above():
     with pytest.raises(ConfigError, match=r"config.ini:2: extractor.site_ids: `page_size` is indented"):
         project_of(b"[extractor]\nsite_ids = a\n\tpage_size = 7\n", "config.ini")
+
+
+def test_tuning_keys_without_effect_are_named():
+    idle = [
+        "presigned_url_batch_size",
+        "presigned_url_timeout_seconds",
+        "max_chunk_hours",
+        "api_retry_max_total_wait_seconds",
+        "post_timeout_max_total_wait_seconds",
+        "download_retry_attempts",
+    ]
+    keys = "".join(f"      {key}: 1\n" for key in ["page_size", "overwrite", *idle])
+    project = project_of(f"extraction:\n  logs:\n    data: event_logs\n    tuning:\n{keys}", "run.yml")
+    assert project.warnings == [
+        f"run.yml:{line}: extraction.logs.tuning.{key}: this has no effect here, and can be left out."
+        for line, key in enumerate(idle, start=7)
+    ]
