@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from dotenv import dotenv_values
@@ -50,10 +51,14 @@ def resolve(reference: str | SecretStr) -> str:
     return remember(secret)
 
 
+def dotenv() -> Mapping[str, str | None]:
+    """The variables of `.env` in the working directory."""
+    path = Path(".env")
+    return dotenv_values(stream=io.StringIO(read_text(path))) if path.is_file() else {}
+
+
 def _from_environment(name: str) -> str | None:
-    if os.environ.get(name) or not Path(".env").is_file():
-        return os.environ.get(name)
-    return dotenv_values(stream=io.StringIO(read_text(Path(".env")))).get(name)
+    return os.environ.get(name) or dotenv().get(name)
 
 
 def _from_file(path: str) -> str:

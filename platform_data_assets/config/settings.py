@@ -1,6 +1,5 @@
 """Every setting. A flag beats the environment, which beats `.env`, then `--config`, then the default."""
 
-import io
 import os
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -14,7 +13,7 @@ from platform_data_assets.config.dagster_settings import DagsterSettings
 from platform_data_assets.config.extract_settings import ExtractSettings
 from platform_data_assets.config.publish_settings import PublishSettings
 from platform_data_assets.config.storage_config import StorageConfig
-from platform_data_assets.config.yaml_file import explain, read_text
+from platform_data_assets.config.yaml_file import explain
 from platform_data_assets.errors import ConfigError
 
 ENV_PREFIX = "PLATFORM_DATA_"
@@ -70,7 +69,7 @@ class Settings(CommonSettings, StageSettings, ExtractSettings, PublishSettings, 
         """Settings from every source. A flag that is None was not given."""
         given = {name: value for name, value in (flags or {}).items() if value is not None}
         overrides: dict[str, Any] = {}
-        for layer in (_variables(_dotenv()), _variables(os.environ), given):
+        for layer in (_variables(secrets.dotenv()), _variables(os.environ), given):
             overrides = _laid_over(overrides, layer)
         settings = cls._checked(overrides)
         if settings.config:
@@ -128,14 +127,6 @@ def _laid_over(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[s
     return {name: value for name, value in weaker.items() if name not in silenced} | stronger
 
 
-def _dotenv() -> Mapping[str, str | None]:
-    if not (path := Path(".env")).is_file():
-        return {}
-    from dotenv import dotenv_values
-
-    return dotenv_values(stream=io.StringIO(read_text(path)))
-
-
 def _with_prefix(environment: Mapping[str, str | None]) -> dict[str, str]:
     found = {key.upper(): value for key, value in environment.items() if value}
     return {key.removeprefix(ENV_PREFIX).lower(): found[key] for key in found if key.startswith(ENV_PREFIX)}
@@ -150,7 +141,7 @@ def misspelt_variables() -> list[str]:
     known = [*Settings.model_fields, *ALIASES]
     return [
         f"{ENV_PREFIX}{name.upper()} is not a setting. Did you mean {ENV_PREFIX}{near.upper()}?"
-        for name in _with_prefix({**_dotenv(), **os.environ})
+        for name in _with_prefix({**secrets.dotenv(), **os.environ})
         if name not in known
         for near in get_close_matches(name, known, n=1, cutoff=0.85)
     ]

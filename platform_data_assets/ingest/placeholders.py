@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
+from platform_data_assets.config import secrets
 from platform_data_assets.config.endpoints import DatabaseEndpoint, Endpoints
 from platform_data_assets.config.ingestion import IngestionJob
 from platform_data_assets.config.sql_text import pieces
@@ -96,7 +97,8 @@ class _Filler:
 
             return database_name(self._endpoints, endpoint)
         variable = ENV_PREFIX + re.sub(r"\W", "_", name).upper()
-        environment = {name: os.environ[variable]} if variable in os.environ else {}
+        exported = os.environ.get(variable, secrets.dotenv().get(variable) or None)
+        environment = {} if exported is None else {name: exported}
         for values in (self._params, environment, self._job.job.parameters, self._endpoints.parameters):
             if name in values:
                 return values[name]

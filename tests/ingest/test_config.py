@@ -85,3 +85,11 @@ def test_the_order_of_parameters(site, monkeypatch):
 def test_the_shipped_files_are_valid():
     assert IngestionJob.read(shipped_mappings() / "ingestion/template.yaml").reads_files
     assert Endpoints.find(None, shipped_mappings()).names == ["store"]
+
+
+def test_a_parameter_may_come_from_dotenv(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    (site.folder / ".env").write_text("PLATFORM_DATA_PARAM_A=file\nPLATFORM_DATA_PARAM_B=file\n")
+    monkeypatch.setenv("PLATFORM_DATA_PARAM_B", "exported")
+    site.define(source={"source_file_pattern": "${a}-${b}"}, job={"parameters": {"a": "default"}})
+    assert fill_job(site.job, site.endpoints, {}).source.properties.source_file_pattern == "file-exported"
