@@ -14,6 +14,7 @@ from platform_data_assets.formats.infer import as_kind, infer_kinds
 from platform_data_assets.formats.naming import map_columns
 from platform_data_assets.formats.reading import Reading
 from platform_data_assets.formats.staged import Staged, stage
+from platform_data_assets.formats.totals import warning_of_totals
 from platform_data_assets.report import Report
 from platform_data_assets.storage.schema import LINE, arrow_schema
 
@@ -56,7 +57,8 @@ def parse(path: Path, reading: Reading) -> Iterator[pa.Table]:
 
 def stage_file(path: Path, reading: Reading, folder: Path) -> Staged:
     typed = (reading.options.format or format_of(reading.name)) in ("parquet", "orc", "avro", "json", "xml")
-    staged = stage(ahead(parse(path, reading)), reading, folder, keep_empty_rows=typed)
+    tables = parse(path, reading) if typed else warning_of_totals(parse(path, reading), reading)
+    staged = stage(ahead(tables), reading, folder, keep_empty_rows=typed)
     if reading.options.infer_schema:
         infer_kinds(staged)
     return staged
@@ -68,14 +70,16 @@ def read_tables(
     *,
     report: Report | None = None,
     scratch: Path | None = None,
+    shown_as: str | None = None,
 ) -> Iterator[pa.Table]:
     """A file's rows, in tables that all have the same columns, in the shared types.
 
     Delimited text stays text unless `infer_schema` is set. A file with a header and no rows gives one
     empty table. A record that cannot be split into the columns raises FormatError. What was assumed
-    about the file goes to `report`, and temporary files go under the folder `scratch`.
+    about the file goes to `report`, and temporary files go under the folder `scratch`. Messages call the
+    file `shown_as`, which must have its ending.
     """
-    reading = Reading(str(path), options or FormatOptions())
+    reading = Reading(shown_as or str(path), options or FormatOptions())
     with tempfile.TemporaryDirectory(dir=scratch, ignore_cleanup_errors=True) as folder:
         staged = stage_file(path, reading, Path(folder))
         for faults in staged.faults():

@@ -89,7 +89,6 @@ def _check(run: JobRun, inbox: Inbox, arrival: Arrival) -> Load:
             run.checker.check(
                 load, staged, {column: name for column, name in names.items() if column and name}
             )
-
     except ControlError as error:
         load.fail(f"{arrival.key}: {error}", "control_file")
     except (FormatError, NotFound) as error:

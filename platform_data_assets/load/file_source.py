@@ -52,13 +52,11 @@ class FileSource(Source):
         before = 0
         try:
             with self._scratch.folder() as folder:
-                for rows in read_tables(path, report=self._report, scratch=folder):
+                for rows in read_tables(path, report=self._report, scratch=folder, shown_as=shown):
                     yield self._typed(rows)
                     before += rows.num_rows
         except Unfit as error:
             raise PlatformDataError(f"{shown}: row {before + error.position + 1}: {error}") from None
-        except PlatformDataError as error:
-            raise PlatformDataError(str(error).replace(str(path), shown)) from None
 
     def _typed(self, rows: pa.Table) -> pa.Table:
         table = self._table

@@ -9,7 +9,7 @@ import pytest
 
 from platform_data_assets.config.file_format import FormatOptions
 from platform_data_assets.formats import delimited, text
-from platform_data_assets.formats.read import parse
+from platform_data_assets.formats.read import parse, read_tables
 from platform_data_assets.formats.reading import FormatError, Reading, Unsettled, is_faults
 from platform_data_assets.report import Report
 
@@ -157,3 +157,29 @@ def test_arrow_and_the_splitter_agree_on_any_text(tmp_path, monkeypatch):
             patch.setattr(delimited._Parser, "_whole_records", lambda self, data: 0)
             patch.setattr(text, "BLOCK_BYTES", 1 << 20)
             assert quick == records(tmp_path / "a", content), content
+
+
+@pytest.mark.parametrize(
+    ("ending", "warns"),
+    [
+        ("Total,,30.5\n", True),
+        (',GRAND TOTAL:,"$1,030.50"\n,,\n\n', True),
+        ("Grand Total,Total,30.5", True),
+        ("Total,France,20\n", False),
+        ("Total,,\n", False),
+        ("Total,,10.5\nBob,Peru,20\n", False),
+    ],
+)
+def test_a_last_row_of_totals_is_read_with_a_warning(read, ending, warns):
+    report = Report("a")
+    rows = read(f"name,land,amount\nAnn,Chile,10.5\n{ending}", report=report)
+    assert "total" in str(rows[1]).lower()
+    assert ["a.csv:3: the last row looks like a total" in each for each in report.warnings] == [True] * warns
+
+
+def test_a_copy_is_read_and_named_as_its_original(tmp_path):
+    (copy := tmp_path / "copy.gz").write_bytes(gzip.compress(b"name,n\nAnn,1\nTotal,1\n"))
+    report = Report("a")
+    (table,) = read_tables(copy, report=report, shown_as="s3://bucket/a.csv.gz")
+    assert table["name"].to_pylist() == ["Ann", "Total"]
+    assert report.warnings[0].startswith("s3://bucket/a.csv.gz:3: ")

@@ -125,3 +125,10 @@ def test_loading_in_steps_equals_loading_at_once(duck, seed):
     assert duck.columns() == duck.columns("scratch")
     names = ", ".join(f'"{name}"' for name in duck.columns())
     assert duck.rows(names) == duck.rows(names, "scratch")
+
+
+def test_a_row_of_totals_gets_a_warning(duck, files):
+    (files / "a.csv").write_text("name,amount\nAnn,1\nBob,2\nTotal,3\n")
+    (warning,) = duck.load(from_files(files)).warnings
+    assert warning.startswith(f"{files}/a.csv:4: the last row looks like a total")
+    assert duck.rows() == Counter([("Ann", "1"), ("Bob", "2"), ("Total", "3")])
