@@ -1,5 +1,6 @@
 """A column's `validate_sql` and its shorthand rules, all as SQL conditions on `@`."""
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -26,7 +27,8 @@ def tests_of(column: Column, kind: DataType) -> Iterator[ColumnTest]:
     for sign, bound, side in ((">=", column.bounds.min, "below"), ("<=", column.bounds.max, "above")):
         if bound is None:
             continue
-        if isinstance(bound, int | float):
+        # YAML's 0.50 arrives as text, and would be compared as text or rounded to an integer.
+        if isinstance(bound, int | float) or (re.fullmatch(r"-?\d+\.\d*0", str(bound)) and not kind.is_time):
             limit = str(bound)
         else:
             is_time = kind.is_time or not isinstance(bound, str)

@@ -280,3 +280,14 @@ def test_declared_names_tell_the_header_from_titles_and_data(site):
     site.put("a.csv", "Report,Q1\nKey,Value\nvalue,key\n")
     site.define({"key": None, "value": None}).load()
     assert site.rows() == [("value", "key")]
+
+
+@pytest.mark.parametrize("kind", ["STRING", "INT"])
+def test_a_bound_that_ends_in_a_zero_is_a_number(site, kind):
+    site.put("a.csv", "n\n0\n9\n100\n101\n")
+    site.define().read_job(
+        "source: {endpoint: files, properties: {source_file_pattern: a.csv}}\n"
+        f"schema: {{columns: {{n: {{data_type: {kind}, range: [0.40, 100.50]}}}}}}"
+    )
+    site.load()
+    assert site.reasons() == {2: "n: is below 0.40 (range)", 5: "n: is above 100.50 (range)"}
