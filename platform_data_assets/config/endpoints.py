@@ -100,6 +100,10 @@ class Endpoints(FileModel):
     def names(self) -> list[str]:
         return [STORE, *self.endpoints]
 
+    @property
+    def warnings(self) -> list[str]:
+        return self._file.switch_words("parameters", "headers") if self._file else []
+
     def kind(self, name: str) -> str:
         return STORE if name == STORE else self.endpoints[name].type
 

@@ -142,6 +142,11 @@ class IngestionJob(FileModel):
         return [*control, "failure_threshold", "rows_valid", "rows_accounted_for"]
 
     @property
+    def warnings(self) -> list[str]:
+        blocks = ("parameters", "params", "headers", "partition_columns", "truncate_partition_columns")
+        return self._file.switch_words(*blocks) if self._file else []
+
+    @property
     def strategy(self) -> str:
         return (
             self.rules.schema_derivation_strategy or self.source.source_schema_derivation_strategy or "source"

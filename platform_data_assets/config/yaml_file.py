@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -137,6 +137,26 @@ class YamlFile:
             line, node = _child(node, step) or (line, None)
         keys = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
         return f"{self.path}:{line + 1}: {keys.lstrip('.') or 'top level'}: {message}"
+
+    def switch_words(self, *blocks: str) -> list[str]:
+        """A warning for each value such as `NO` under a key of these names, where text is expected."""
+
+        def find(node: yaml.Node, location: Location) -> Iterator[str]:
+            if isinstance(node, yaml.SequenceNode):
+                for position, item in enumerate(node.value):
+                    yield from find(item, [*location, position])
+            elif isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    yield from find(value, [*location, str(key.value)])
+            elif (
+                node.tag == _BOOL and {*blocks} & {*location} and node.value.lower() not in ("true", "false")
+            ):
+                meaning = str(_Loader.bool_values.get(node.value.lower())).lower()
+                yield self.describe(
+                    location, f"{node.value} is read as {meaning}. Put it in quotes to keep it."
+                )
+
+        return list(find(self.root, []))
 
     def _describe_fault(self, fault: ErrorDetails) -> str:
         location, message = explain(fault)

@@ -40,6 +40,8 @@ def run_job(
     check_reject_path(filled)
     full = full or (params.get(LOAD_TYPE, "").lower() == "full" and bool(job.source.properties.watermark))
     report = Report(job.asset_key, checks=dict.fromkeys(job.check_names))
+    for warning in (*job.warnings, *endpoints.warnings):
+        report.warn(warning)
     try:
         with store.session(), ExitStack() as stack:
             dataset = job_dataset(store, job, filled)

@@ -93,3 +93,17 @@ def test_a_parameter_may_come_from_dotenv(site, monkeypatch):
     monkeypatch.setenv("PLATFORM_DATA_PARAM_B", "exported")
     site.define(source={"source_file_pattern": "${a}-${b}"}, job={"parameters": {"a": "default"}})
     assert fill_job(site.job, site.endpoints, {}).source.properties.source_file_pattern == "file-exported"
+
+
+def test_a_value_that_yaml_takes_for_a_switch_gets_a_warning(site):
+    site.put("a.csv", "id\n1\n")
+    site.define().read_job(
+        FILES + "job: {partial_file_load: no, parameters: {a: 'NO', b: false}}\n"
+        "target: {partition_columns: {land: {value: NO}}}"
+    )
+    (warning,) = site.load().warnings
+    assert warning.endswith(
+        ":3: target.partition_columns.land.value: NO is read as false. Put it in quotes to keep it."
+    )
+    (path := site.folder / "endpoints.yml").write_text("parameters: {province: ON}")
+    assert "parameters.province: ON is read as true" in Endpoints.read(path).warnings[0]
