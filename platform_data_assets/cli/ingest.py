@@ -12,6 +12,7 @@ from platform_data_assets.config.ingestion import IngestionJob
 from platform_data_assets.config.mapping_paths import find_mappings_dir, mapping_files, resolve_path
 from platform_data_assets.config.settings import Settings
 from platform_data_assets.errors import ConfigError
+from platform_data_assets.report import Report
 
 if TYPE_CHECKING:
     from platform_data_assets.ingest.loads import Load
@@ -56,7 +57,14 @@ def command(
     endpoints = Endpoints.find(settings.endpoints, mappings_dir)
     with running("ingest", settings, writes=not dry_run, summary=not dry_run) as run:
         for job in jobs:
-            report = run_job(run.store, job, endpoints, params, dry_run, full=full, preview=_show)
+            try:
+                report = run_job(run.store, job, endpoints, params, dry_run, full=full, preview=_show)
+            except ConfigError as error:
+                if len(jobs) == 1:
+                    raise
+                # The others do not depend on it, and status 2 would say that no work was done.
+                report = Report(job.asset_key)
+                report.fail(str(error))
             run.reports.append(report)
             click.echo(f"{job.name}: {account(report.counts)}")
         if dry_run:
