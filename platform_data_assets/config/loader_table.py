@@ -2,18 +2,15 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from platform_data_assets.config.fields import CommaList
+from platform_data_assets.config.file_format import Texts
 from platform_data_assets.config.transformer_blocks import TYPES
 from platform_data_assets.config.yaml_file import Model, WrongKey
 from platform_data_assets.errors import choices
 
 WriteMode = Literal["replace", "strict_replace", "append", "strict_append", "snapshot", "strict_snapshot"]
-Texts = Annotated[
-    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
-]
-"""A list, or its only item."""
 
 SOURCES = ("transformer_mappings", "snapshot_source_dir", "source_file_path", "dataset")
 

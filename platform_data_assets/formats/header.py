@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
@@ -98,6 +98,15 @@ def _is_sentence(row: Row) -> bool:
     return first.startswith("#") or ":" in first or len(first.split()) > 3
 
 
+def unused_name(base: str, taken: Container[str]) -> str:
+    """The name, numbered if it is among those taken, which are in lower case."""
+    name, number = base, 1
+    while name.lower() in taken:
+        number += 1
+        name = f"{base}_{number}"
+    return name
+
+
 def column_names(header: Row, reading: Reading) -> list[str]:
     """Trimmed names, none empty and no two alike. An empty cell gives `col<position>`."""
     reading.check_width(len(header))
@@ -105,12 +114,9 @@ def column_names(header: Row, reading: Reading) -> list[str]:
     taken: set[str] = set()
     for position, cell in enumerate(header, start=1):
         given = unicodedata.normalize("NFC", (cell or "").replace("\ufeff", "")).strip()
-        name = base = safe_column(given) if given else f"col{position}"
-        number = 1
-        while name.lower() in taken:
-            number += 1
-            name = f"{base}_{number}"
-        if number > 1 and given:
+        base = safe_column(given) if given else f"col{position}"
+        name = unused_name(base, taken)
+        if name != base and given:
             if name_key(given) in map(name_key, reading.expected):
                 raise reading.unsettled(
                     f"the header has the column '{given}' twice. Rename one, or choose by position "

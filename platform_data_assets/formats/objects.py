@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from platform_data_assets.formats.header import find_name, name_key
+from platform_data_assets.formats.header import find_name, name_key, unused_name
 from platform_data_assets.formats.reading import BATCH_ROWS, Reading, fault_table
 from platform_data_assets.storage import schema
 from platform_data_assets.storage.schema import LINE
@@ -50,7 +50,7 @@ def tables(records: Iterable[tuple[int, Any]], reading: Reading) -> Iterator[pa.
                 _respell(objects, key, twin, reading)
             elif key not in names:
                 reading.check_width(len(names) + 1)
-                names[key] = _new_name(key, names.values())
+                names[key] = unused_name(schema.safe_column(key.strip()), set(map(str.lower, names.values())))
         columns = {
             name: _column([each.get(key) for each in objects], name, reading) for key, name in names.items()
         }
@@ -78,16 +78,6 @@ def _respell(records: list[dict[str, Any]], key: str, twin: str, reading: Readin
         if value is not None and record.get(twin) not in (None, value):
             raise reading.unsettled(f"a record has both '{twin}' and '{key}'. Name each in `column_mapping`.")
         record[twin] = record.get(twin) if value is None else value
-
-
-def _new_name(key: str, names: Iterable[str]) -> str:
-    taken = {name.lower() for name in names}
-    name = base = schema.safe_column(key.strip())
-    number = 1
-    while name.lower() in taken:
-        number += 1
-        name = f"{base}_{number}"
-    return name
 
 
 def _column(values: list[Any], name: str, reading: Reading) -> pa.Array:

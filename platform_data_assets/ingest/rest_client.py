@@ -12,10 +12,10 @@ from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_aft
 
 from platform_data_assets.config import secrets
 from platform_data_assets.config.endpoints import Auth, RestEndpoint
+from platform_data_assets.config.hosts import is_loopback
 from platform_data_assets.config.ingestion_source import SourceProperties
 from platform_data_assets.errors import PlatformDataError, TransientError
 
-_LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 _PASSING = (408, 425, 429, 500, 502, 503, 504)
 _LONGEST_WAIT = 600
 _MOST_REDIRECTS = 5
@@ -59,7 +59,7 @@ class RestClient:
         self._client = httpx.Client(
             headers={name.encode(): value.encode() for name, value in (headers | signed).items()},
             timeout=given.timeout,
-            mounts={f"all://{host}": None for host in _LOOPBACK},
+            mounts={f"all://{self._root.netloc.decode()}": None} if is_loopback(self._root.host) else {},
         )
 
     def close(self) -> None:

@@ -103,3 +103,11 @@ def test_a_server_that_ignores_the_page_does_not_loop(define):
     site = define(paging={"type": "page", "param": "p"})
     assert "same page twice" in site.load().warnings[0]
     assert site.rows("id") == [0, 1]
+
+
+def test_loopback_bypasses_the_proxy(define, monkeypatch):
+    with Api() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        assert define().load().counts["rows"] == 2
+        assert proxy.requests == []
