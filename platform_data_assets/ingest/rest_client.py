@@ -14,7 +14,7 @@ from platform_data_assets.config import secrets
 from platform_data_assets.config.endpoints import Auth, RestEndpoint
 from platform_data_assets.config.hosts import is_loopback
 from platform_data_assets.config.ingestion_source import SourceProperties
-from platform_data_assets.errors import PlatformDataError, TransientError
+from platform_data_assets.errors import ConfigError, PlatformDataError, TransientError
 
 _PASSING = (408, 425, 429, 500, 502, 503, 504)
 _LONGEST_WAIT = 600
@@ -53,7 +53,13 @@ def _resolved(value: str) -> str:
 
 class RestClient:
     def __init__(self, endpoint: RestEndpoint, given: SourceProperties) -> None:
-        self._given, self._root = given, httpx.URL(endpoint.url)
+        try:
+            self._given, self._root = given, httpx.URL(endpoint.url)
+        except httpx.InvalidURL:
+            # Neither the address nor httpx's words are shown: a password may have been taken for the port.
+            raise ConfigError(
+                "The endpoint's `url` is not an address. Write it like https://api.example.com:8443/v1."
+            ) from None
         signed, self._signature = credentials(given.auth or endpoint.auth)
         headers = {name: _resolved(value) for name, value in (endpoint.headers | given.headers).items()}
         self._client = httpx.Client(

@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from platform_data_assets.errors import ConfigError
 from platform_data_assets.sandbox.http import LoopbackServer, Response
 from tests.ingest.helpers import Site
 
@@ -111,3 +112,9 @@ def test_loopback_bypasses_the_proxy(define, monkeypatch):
         monkeypatch.setenv("no_proxy", "")
         assert define().load().counts["rows"] == 2
         assert proxy.requests == []
+
+
+def test_a_malformed_address_is_refused(tmp_path, store):
+    site = Site(tmp_path, store, api={"type": "rest", "url": "http://127.0.0.1:PORT/v1"})
+    with pytest.raises(ConfigError, match="`url` is not an address"):
+        site.define(origin="api").run()
