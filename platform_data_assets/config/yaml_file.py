@@ -51,8 +51,8 @@ class _Loader(SafeLoader):
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader._number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader._number)
 _Loader.add_constructor(_BOOL, _Loader._switch)
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_scalar)
-_Loader.add_constructor("tag:yaml.org,2002:value", _Loader.construct_scalar)  # A bare `=`.
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
+_Loader.add_constructor("tag:yaml.org,2002:value", lambda loader, node: node.value)  # A bare `=`.
 _Loader.add_multi_constructor("", lambda loader, tag, node: loader._tagged(node))
 
 
