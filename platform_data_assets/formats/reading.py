@@ -42,6 +42,8 @@ class Reading:
     """Columns with an empty header cell. They are dropped if they hold nothing."""
     notices: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    filtered: bool = False
+    """Whether the caller chooses its rows, and so needs no warning of a row of totals."""
 
     def broken(self, cause: str, row: int | None = None) -> FormatError:
         return FormatError(f"{self.name}{f':{row}' if row else ''}: {cause}")

@@ -62,7 +62,8 @@ class JobRun:
         return Checker(self.stack, self.store, self.job, self.endpoints, self.layout)
 
     def reading(self, name: str) -> Reading:
-        return Reading(name, self.job.source.properties.options, expected_names(self.job, self.layout))
+        options, expected = self.job.source.properties.options, expected_names(self.job, self.layout)
+        return Reading(name, options, expected, filtered=bool(self.job.rules.filter_sql))
 
     def finish(self, loads: Sequence[Load], before: State, after: State | None) -> bool:
         """Keep the rejects and, unless the run has failed, write the good loads. Says whether they stand.

@@ -158,3 +158,10 @@ def test_checking_endpoints_creates_nothing(site):
     with pytest.raises(PlatformDataError, match="is not a folder"):
         check_endpoint(site.endpoints, "files")
     assert list(site.folder.iterdir()) == []
+
+
+def test_a_filter_settles_a_row_of_totals(site):
+    site.put("a.csv", "name,n\nAnn,1\nTotal,1\n")
+    assert "a.csv:3: the last row looks like a total" in site.define().load(dry_run=True).warnings[0]
+    assert site.define(schema={"filter_sql": "name <> 'Total'"}).load().warnings == []
+    assert site.rows() == [("Ann", "1")]
