@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, SecretStr, model_validator
 
+from platform_data_assets.config.fields import Version
 from platform_data_assets.config.file_format import aliased
 from platform_data_assets.config.storage_config import AwsCredentials
 from platform_data_assets.config.yaml_file import FileModel, Model, WrongKey
@@ -77,7 +78,7 @@ Endpoint = FileEndpoint | DatabaseEndpoint | RestEndpoint
 
 
 class Endpoints(FileModel):
-    version: Literal[1] = 1
+    version: Version = 1
     endpoints: dict[str, Annotated[Endpoint, Field(discriminator="type")]] = Field(default_factory=dict)
     parameters: TextMap = Field(default_factory=dict)
     """Values for `${name}` that hold for every job."""
@@ -98,6 +99,10 @@ class Endpoints(FileModel):
     @property
     def names(self) -> list[str]:
         return [STORE, *self.endpoints]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._file.switch_words("parameters", "headers") if self._file else []
 
     def kind(self, name: str) -> str:
         return STORE if name == STORE else self.endpoints[name].type

@@ -2,10 +2,11 @@
 
 import codecs
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import yaml
 from pydantic import AliasChoices, BaseModel, ConfigDict, PrivateAttr, ValidationError, model_validator
@@ -15,7 +16,10 @@ from platform_data_assets.errors import ConfigError, choices
 
 MAX_BYTES = 1 << 20
 MAX_NODES = 100_000
+MAX_CHARACTERS = 4 << 20
 MAX_DEPTH = 50
+
+_BOOL = "tag:yaml.org,2002:bool"
 
 Location = Sequence[str | int]
 
@@ -29,8 +33,13 @@ class _Loader(SafeLoader):
     """YAML would read `0123` as 83, `12:30` as 750 and `2026.10` as 2026.1. They stay text here."""
 
     def _number(self, node: yaml.ScalarNode) -> object:
-        value = self.construct_yaml_int(node) if node.tag.endswith("int") else self.construct_yaml_float(node)
-        return value if str(value) == node.value else node.value
+        with suppress(ValueError, TypeError):
+            if str(value := (int if node.tag.endswith("int") else float)(node.value)) == node.value:
+                return value
+        return node.value
+
+    def _switch(self, node: yaml.ScalarNode) -> object:
+        return self.bool_values.get(str(node.value).lower(), node.value)
 
     def _tagged(self, node: yaml.Node) -> None:
         # The tag is not quoted, because it may be a password that starts with `!`.
@@ -41,7 +50,9 @@ class _Loader(SafeLoader):
 
 _Loader.add_constructor("tag:yaml.org,2002:int", _Loader._number)
 _Loader.add_constructor("tag:yaml.org,2002:float", _Loader._number)
+_Loader.add_constructor(_BOOL, _Loader._switch)
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
+_Loader.add_constructor("tag:yaml.org,2002:value", lambda loader, node: node.value)  # A bare `=`.
 _Loader.add_multi_constructor("", lambda loader, tag, node: loader._tagged(node))
 
 
@@ -98,12 +109,12 @@ class YamlFile:
             root = loader.get_single_node()
             if root is None:
                 raise ConfigError(f"{path}:1: the file is empty.")
-            _check_repeated_keys(path, root)
+            _settle_keys(path, root)
             return cls(path, loader.construct_document(root), root)
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             cause = " ".join(filter(None, [error.problem, error.context]))
-            raise ConfigError(f"{path}:{line}: not valid YAML: {cause}.") from None
+            raise ConfigError(f"{path}:{line}: not valid YAML: {cause}.{_cure(text, error)}") from None
         except (yaml.YAMLError, ValueError) as error:
             raise ConfigError(f"{path}: not valid YAML: {error}") from None
 
@@ -126,6 +137,26 @@ class YamlFile:
             line, node = _child(node, step) or (line, None)
         keys = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location)
         return f"{self.path}:{line + 1}: {keys.lstrip('.') or 'top level'}: {message}"
+
+    def switch_words(self, *blocks: str) -> list[str]:
+        """A warning for each value such as `NO` under a key of these names, where text is expected."""
+
+        def find(node: yaml.Node, location: Location) -> Iterator[str]:
+            if isinstance(node, yaml.SequenceNode):
+                for position, item in enumerate(node.value):
+                    yield from find(item, [*location, position])
+            elif isinstance(node, yaml.MappingNode):
+                for key, value in node.value:
+                    yield from find(value, [*location, str(key.value)])
+            elif (
+                node.tag == _BOOL and {*blocks} & {*location} and node.value.lower() not in ("true", "false")
+            ):
+                meaning = str(_Loader.bool_values.get(node.value.lower())).lower()
+                yield self.describe(
+                    location, f"{node.value} is read as {meaning}. Put it in quotes to keep it."
+                )
+
+        return list(find(self.root, []))
 
     def _describe_fault(self, fault: ErrorDetails) -> str:
         location, message = explain(fault)
@@ -179,10 +210,15 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"{path}: larger than the limit of {MAX_BYTES:,} bytes.")
     wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return content.decode("utf-16" if wide else "utf-8-sig")
+        text = content.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise ConfigError(f"{path}:{line}: not UTF-8 text. Save the file as UTF-8.") from None
+    # PowerShell's `>>` adds UTF-16 to a UTF-8 file, and those lines would be passed over unseen.
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ConfigError(f"{path}:{line}: not UTF-8 text, but perhaps UTF-16. Write it again as UTF-8.")
+    return text
 
 
 def explain(fault: ErrorDetails) -> tuple[Location, str]:
@@ -212,37 +248,73 @@ def explain(fault: ErrorDetails) -> tuple[Location, str]:
     return fault["loc"], message
 
 
+def _cure(text: str, error: yaml.MarkedYAMLError) -> str:
+    """What the parser's own words leave the reader to guess. The line is not quoted: it may hold a secret."""
+    if not (mark := error.problem_mark):
+        return ""
+    lines = [*text.splitlines(), "", ""][: mark.line + 1]
+    rest = "*" if "alias" in (error.context or "") else lines[-1][mark.column :]
+    if rest.startswith("\t"):
+        return " Indent with spaces, not tabs."
+    if rest.startswith("```"):
+        return " Remove the ``` lines around the text."
+    if rest.startswith(("@", "%", "*", "`")):
+        return f" Put a value that starts with {rest[0]} in quotes."
+    if re.search("escape|hex", error.problem or ""):
+        return " Put a value that has backslashes in single quotes."
+    for number, line in enumerate(lines, start=1):
+        if re.match(r"[ -]*([\w.-]+:)?\xa0", line):
+            return f" Line {number} has a no-break space: type a plain one."
+    return ""
+
+
+class _Size(NamedTuple):
+    values: int = 1
+    characters: int = 0
+    levels: int = 0
+
+
 def _check_size(path: Path, text: str) -> None:
-    """Count what the aliases would expand to, before anything is built."""
-    total = 0
-    sizes: dict[str, int] = {}
-    open_blocks: list[tuple[str | None, int]] = []
+    """Measure what the aliases would expand to, before anything is built."""
+    values = characters = 0
+    anchored: dict[str | None, _Size] = {}
+    open_blocks: list[tuple[str | None, _Size]] = []
     for event in yaml.parse(text, _Loader):
+        size = _Size()
         if isinstance(event, yaml.AliasEvent):
             recursive = any(anchor == event.anchor for anchor, _ in open_blocks)
-            total += MAX_NODES if recursive else sizes.get(event.anchor or "", 1)
+            size = _Size(MAX_NODES) if recursive else anchored.get(event.anchor, size)
+        elif isinstance(event, yaml.ScalarEvent):
+            size = anchored[event.anchor] = _Size(characters=len(event.value))
         elif isinstance(event, yaml.CollectionStartEvent):
-            open_blocks.append((event.anchor, total))
+            open_blocks.append((event.anchor, _Size(values, characters)))
         elif isinstance(event, yaml.CollectionEndEvent):
-            anchor, before = open_blocks.pop()
-            sizes[anchor or ""] = total - before
-        total += 1
-        if total > MAX_NODES or len(open_blocks) > MAX_DEPTH:
+            anchor, start = open_blocks.pop()
+            anchored[anchor] = _Size(values - start.values, characters - start.characters, start.levels + 1)
+            size = _Size(levels=start.levels + 1)
+        values, characters = values + size.values, characters + size.characters
+        if open_blocks and size.levels > open_blocks[-1][1].levels:
+            anchor, start = open_blocks.pop()
+            open_blocks.append((anchor, start._replace(levels=size.levels)))
+        if values > MAX_NODES or characters > MAX_CHARACTERS or len(open_blocks) + size.levels > MAX_DEPTH:
             line = event.start_mark.line + 1 if event.start_mark else 1
             raise ConfigError(
-                f"{path}:{line}: past the limit of {MAX_NODES:,} values (aliases expanded) "
-                f"or {MAX_DEPTH} levels of nesting."
+                f"{path}:{line}: past the limit of {MAX_NODES:,} values, {MAX_CHARACTERS:,} characters "
+                f"or {MAX_DEPTH} levels of nesting, with aliases expanded."
             )
 
 
-def _check_repeated_keys(path: Path, node: yaml.Node) -> None:
+def _settle_keys(path: Path, node: yaml.Node) -> None:
+    """Refuse a key that is given twice, and keep one such as `no` a name."""
     if isinstance(node, yaml.SequenceNode):
         for item in node.value:
-            _check_repeated_keys(path, item)
+            _settle_keys(path, item)
     elif isinstance(node, yaml.MappingNode):
         seen = set()
         for key, value in node.value:
             if (name := str(key.value)) in seen and name != "<<":
                 raise ConfigError(f"{path}:{key.start_mark.line + 1}: {name}: this key is given twice.")
             seen.add(name)
-            _check_repeated_keys(path, value)
+            if key.tag == _BOOL:
+                key.tag = "tag:yaml.org,2002:str"
+            _settle_keys(path, value)

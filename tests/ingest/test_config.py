@@ -85,3 +85,25 @@ def test_the_order_of_parameters(site, monkeypatch):
 def test_the_shipped_files_are_valid():
     assert IngestionJob.read(shipped_mappings() / "ingestion/template.yaml").reads_files
     assert Endpoints.find(None, shipped_mappings()).names == ["store"]
+
+
+def test_a_parameter_may_come_from_dotenv(site, monkeypatch):
+    monkeypatch.chdir(site.folder)
+    (site.folder / ".env").write_text("PLATFORM_DATA_PARAM_A=file\nPLATFORM_DATA_PARAM_B=file\n")
+    monkeypatch.setenv("PLATFORM_DATA_PARAM_B", "exported")
+    site.define(source={"source_file_pattern": "${a}-${b}"}, job={"parameters": {"a": "default"}})
+    assert fill_job(site.job, site.endpoints, {}).source.properties.source_file_pattern == "file-exported"
+
+
+def test_a_value_that_yaml_takes_for_a_switch_gets_a_warning(site):
+    site.put("a.csv", "id\n1\n")
+    site.define().read_job(
+        FILES + "job: {partial_file_load: no, parameters: {a: 'NO', b: false}}\n"
+        "target: {partition_columns: {land: {value: NO}}}"
+    )
+    (warning,) = site.load().warnings
+    assert warning.endswith(
+        ":3: target.partition_columns.land.value: NO is read as false. Put it in quotes to keep it."
+    )
+    (path := site.folder / "endpoints.yml").write_text("parameters: {province: ON}")
+    assert "parameters.province: ON is read as true" in Endpoints.read(path).warnings[0]

@@ -2,6 +2,7 @@ import base64
 
 import pytest
 
+from platform_data_assets.errors import ConfigError
 from platform_data_assets.sandbox.http import LoopbackServer, Response
 from tests.ingest.helpers import Site
 
@@ -103,3 +104,17 @@ def test_a_server_that_ignores_the_page_does_not_loop(define):
     site = define(paging={"type": "page", "param": "p"})
     assert "same page twice" in site.load().warnings[0]
     assert site.rows("id") == [0, 1]
+
+
+def test_loopback_bypasses_the_proxy(define, monkeypatch):
+    with Api() as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url)
+        monkeypatch.setenv("no_proxy", "")
+        assert define().load().counts["rows"] == 2
+        assert proxy.requests == []
+
+
+def test_a_malformed_address_is_refused(tmp_path, store):
+    site = Site(tmp_path, store, api={"type": "rest", "url": "http://127.0.0.1:PORT/v1"})
+    with pytest.raises(ConfigError, match="`url` is not an address"):
+        site.define(origin="api").run()
