@@ -15,6 +15,7 @@ from platform_data_assets.storage.schema import FILE, SPELLING, Schema, normalis
 ROW_GROUP_ROWS = 122_880
 _SCHEMA_KEY = b"platform_data.schema"
 _BLOCK = 1 << 20
+_BUFFER = 1 << 18
 
 
 class Content(NamedTuple):
@@ -32,15 +33,18 @@ def write_parquet(path: Path, tables: Iterable[pa.Table], schema: Schema | None 
     first = normalise(first)
     # Statistics and dictionaries cost more time than they save in small, wide files.
     large = first.num_rows > 20_000
-    with pq.ParquetWriter(
-        path,
-        first.schema,
-        compression="snappy",
-        use_dictionary=large or [FILE],
-        write_statistics=large,
-        store_schema=False,
-        write_batch_size=8192,
-    ) as writer:
+    with (
+        pa.output_stream(path, None, _BUFFER) as file,
+        pq.ParquetWriter(
+            file,
+            first.schema,
+            compression="snappy",
+            use_dictionary=large or [FILE],
+            write_statistics=large,
+            store_schema=False,
+            write_batch_size=8192,
+        ) as writer,
+    ):
         writer.write_table(first, ROW_GROUP_ROWS)
         rows = first.num_rows
         for table in remaining:

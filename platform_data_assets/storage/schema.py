@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -86,6 +87,7 @@ def is_hidden(name: str) -> bool:
     return name in (FILE, LINE, HOUR) or name.startswith(SPELLING)
 
 
+@lru_cache(maxsize=4096)
 def safe_column(name: str) -> str:
     """A source's column name that every target takes. Only an empty or reserved name changes."""
     name = name.replace("\0", "\\0")

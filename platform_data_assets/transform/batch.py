@@ -9,7 +9,7 @@ from typing import IO
 from platform_data_assets.storage import raw_paths
 from platform_data_assets.storage.backend import NotFound
 from platform_data_assets.storage.raw import RawFiles
-from platform_data_assets.transform.frame import Frame, merge
+from platform_data_assets.transform.frame import Frame, merge_in_order
 from platform_data_assets.transform.lines import BadLine, read_lines
 from platform_data_assets.transform.parse import Parsed, Reject, parse
 from platform_data_assets.transform.pipeline import HourPlan, Pipeline
@@ -19,6 +19,7 @@ BATCH_BYTES = 40 << 20
 BATCH_LINES = 100_000
 _LARGEST_READ_WHOLE = 2 << 20
 _FILES_READ_TOGETHER = 64
+_FEWEST_PARSED_ALONE = 250
 
 Takers = tuple[tuple[Pipeline, int], ...]
 """The pipelines that want a file, each with the position of its input."""
@@ -32,6 +33,27 @@ class _Group:
     files: list[int] = field(default_factory=list)
     numbers: list[int] = field(default_factory=list)
     rejects: list[Reject] = field(default_factory=list)
+    seams: list[int] = field(default_factory=list)
+    """In a pool of rare types, the line at which each starts."""
+
+    def absorb(self, other: "_Group") -> None:
+        self.seams.append(len(self.lines))
+        self.lines += other.lines
+        self.files += other.files
+        self.numbers += other.numbers
+        self.rejects += other.rejects
+
+
+def _pooled(groups: dict[tuple[str | None, Takers], _Group]) -> Iterator[tuple[Takers, _Group]]:
+    """Empties `groups`. For a rare type, a parse of its own costs more than others' columns do."""
+    pools: dict[Takers, _Group] = {}
+    while groups:
+        (_, takers), group = groups.popitem()
+        if len(group.lines) < _FEWEST_PARSED_ALONE:
+            pools.setdefault(takers, _Group()).absorb(group)
+        else:
+            yield takers, group
+    yield from pools.items()
 
 
 @dataclass
@@ -107,9 +129,8 @@ class Batch:
 
     def _shape(self, groups: dict[tuple[str | None, Takers], _Group]) -> Iterator[Rows]:
         wanted: dict[Pipeline, dict[int, Parsed]] = {}
-        while groups:
-            (_, takers), group = groups.popitem()
-            parsed = parse(group.lines, group.files, group.numbers)
+        for takers, group in _pooled(groups):
+            parsed = parse(group.lines, group.files, group.numbers, group.seams)
             for pipeline, position in takers:
                 share = wanted.setdefault(pipeline, {}).setdefault(position, Parsed())
                 share.frames += parsed.frames
@@ -126,4 +147,4 @@ class Batch:
                 frame, misfits = shape(mapping, mapping.inputs[position], share.frames, self.paths)
                 frames.append(frame)
                 rejects += misfits
-        return Rows(pipeline, merge(frames).in_order() if frames else None, sorted(rejects))
+        return Rows(pipeline, merge_in_order(frames) if frames else None, sorted(rejects))

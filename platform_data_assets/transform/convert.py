@@ -17,6 +17,7 @@ _ZONE = r"(Z|[+-]\d\d(:?\d\d)?)?"
 _MOMENT = rf"^{_DAY}[T ]\d\d:\d\d:\d\d(\.\d+)?{_ZONE}$"
 _DAY_OR_MOMENT = rf"^{_DAY}([T ]\d\d:\d\d(:\d\d(\.\d+)?)?{_ZONE})?$"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+_TRUE = pa.scalar(True)
 _NO_TEXT = pa.scalar(None, pa.string())
 
 
@@ -43,7 +44,7 @@ def recognise_timestamps(frame: Frame) -> None:
 
 def _first_value(text: pa.ChunkedArray) -> str:
     chunk = next((each for each in text.iterchunks() if each.null_count < len(each)), None)
-    return "" if chunk is None else str((chunk if chunk[0].is_valid else chunk.drop_null())[0].as_py())
+    return "" if chunk is None else str(chunk[chunk.is_valid().index(_TRUE).as_py()].as_py())
 
 
 def _matching(text: pa.ChunkedArray, pattern: str) -> pa.ChunkedArray:

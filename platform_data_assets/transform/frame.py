@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -66,15 +67,17 @@ class Frame:
         return Frame(self.table.select([column for column in columns if self.has(column)]), schema)
 
     def in_order(self) -> "Frame":
-        keys = [(FILE, "ascending"), (LINE, "ascending")]
-        return Frame(self.table.take(pc.sort_indices(self.table.select([FILE, LINE]), keys)), self.schema)
+        return merge_in_order([self])
 
     def filled(self, order: Sequence[str]) -> pa.Table:
         """The table to store: every column of the schema in this order, then the hidden ones by name."""
-        columns = dict(zip(self.table.column_names, self.table.columns, strict=True))
-        names = [*order, *sorted(columns.keys() - self.schema.keys())]
-        nulls = pa.nulls(len(self), pa.string())
-        return pa.table([columns.get(name, nulls) for name in names], names=names)
+        table, positions = self.table, {name: n for n, name in enumerate(self.table.column_names)}
+        names = [*order, *sorted(positions.keys() - self.schema.keys())]
+        for name in names:
+            if name not in positions:
+                positions[name] = table.num_columns
+                table = table.append_column(name, pa.nulls(len(self), pa.string()))
+        return table.select([positions[name] for name in names])
 
 
 def merge(frames: Sequence[Frame]) -> Frame:
@@ -82,6 +85,39 @@ def merge(frames: Sequence[Frame]) -> Frame:
     schema = union(frame.schema for frame in frames)
     tables = [_widened(frame, schema).table for frame in frames]
     return Frame(pa.concat_tables(tables, promote_options="default"), schema)
+
+
+def merge_in_order(frames: Sequence[Frame]) -> Frame:
+    """The same, by file and line. Most columns are in few of the frames, and only those rows are copied."""
+    schema = union(frame.schema for frame in frames)
+    tables = [_widened(frame, schema).table for frame in frames]
+    places = pa.concat_tables([table.select([FILE, LINE]) for table in tables])
+    order = pc.sort_indices(places, [(FILE, "ascending"), (LINE, "ascending")]).view(pa.int64())
+    if len(tables) == 1:
+        is_sorted = order.equals(pa.arange(0, len(order)))
+        return Frame(tables[0] if is_sorted else tables[0].take(order), schema)
+
+    holders: dict[str, tuple[int, ...]] = {}
+    for number, table in enumerate(tables):
+        for name in table.column_names:
+            holders[name] = (*holders.get(name, ()), number)
+    alike: dict[tuple[int, ...], list[str]] = {}
+    for name, numbers in holders.items():
+        alike.setdefault(numbers, []).append(name)
+    owners = pa.concat_arrays([pa.repeat(number, len(table)) for number, table in enumerate(tables)])
+    owners = owners.take(order)
+    columns = {}
+    for numbers, names in alike.items():
+        held = pa.concat_tables([tables[number].select(names) for number in numbers])
+        positions = pc.subtract(order, _rows_left_out(tables, numbers).take(owners))
+        columns.update(zip(names, held.take(positions).columns, strict=True))
+    return Frame(pa.table(columns), schema)
+
+
+def _rows_left_out(tables: Sequence[pa.Table], kept: tuple[int, ...]) -> pa.Array:
+    """For each table that is kept, the rows of the others before it. Null for those others."""
+    skipped = accumulate(0 if number in kept else len(table) for number, table in enumerate(tables))
+    return pa.array([rows if number in kept else None for number, rows in enumerate(skipped)], pa.int64())
 
 
 def _widened(frame: Frame, schema: Schema) -> Frame:

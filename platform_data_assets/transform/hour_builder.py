@@ -24,7 +24,7 @@ from platform_data_assets.storage.schema import (
     arrow_type,
 )
 from platform_data_assets.storage.view import DamagedParts
-from platform_data_assets.transform.frame import Frame, merge
+from platform_data_assets.transform.frame import Frame, merge_in_order
 from platform_data_assets.transform.pipeline import UNFINISHED, HourPlan
 from platform_data_assets.transform.shaping import reshape
 
@@ -146,7 +146,7 @@ class HourBuilder:
         if others:
             for each in self._pending:
                 each.put_hidden(FILE, each.table[FILE].cast(pa.string()))
-            frame = merge(self._pending).in_order()
+            frame = merge_in_order(self._pending)
         self._pending = []
         frame.put_hidden(
             HOUR, pa.repeat(pa.scalar(hour_start(self.plan.hour), arrow_type(TIMESTAMP)), len(frame))

@@ -3,8 +3,9 @@
 import json
 import re
 from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -50,8 +51,11 @@ class Parsed:
     rejects: list[Reject] = field(default_factory=list)
 
 
-def parse(lines: list[bytes], files: list[int], numbers: list[int]) -> Parsed:
-    """Lines, each ending in a line feed, with their file's and their own number. Blank ones are no events."""
+def parse(lines: list[bytes], files: list[int], numbers: list[int], seams: Sequence[int] = ()) -> Parsed:
+    """Lines, each ending in a line feed, with their file's and their own number. Blank ones are no events.
+
+    `seams` are where lines of another kind start, and so the best places to part lines that disagree.
+    """
     source = pa.table(
         {
             RAW: _joined(lines),
@@ -63,8 +67,8 @@ def parse(lines: list[bytes], files: list[int], numbers: list[int]) -> Parsed:
     plain = _look_like_objects(source[RAW])
     if not pc.all(plain, min_count=0).as_py():
         _one_by_one(source.filter(pc.invert(plain)), parsed)
-        source = source.filter(plain)
-    _in_bulk(source, parsed)
+        source, seams = source.filter(plain), ()
+    _in_bulk(source, parsed, seams)
     return parsed
 
 
@@ -85,7 +89,7 @@ def _look_like_objects(lines: pa.ChunkedArray) -> pa.ChunkedArray:
     return plain
 
 
-def _in_bulk(source: pa.Table, parsed: Parsed) -> None:
+def _in_bulk(source: pa.Table, parsed: Parsed, seams: Sequence[int] = ()) -> None:
     if not source.num_rows:
         return
     table = _read(source[RAW].chunk(0))
@@ -100,6 +104,9 @@ def _in_bulk(source: pa.Table, parsed: Parsed) -> None:
         parsed.frames.append(frame)
     elif source.num_rows < _FEWEST_WORTH_SPLITTING:
         _one_by_one(source, parsed)
+    elif len(seams) > 1:
+        for start, end in pairwise([*seams, source.num_rows]):
+            _in_bulk(source.slice(start, end - start), parsed)
     else:
         step = source.num_rows // _PIECES + 1
         for start in range(0, source.num_rows, step):
@@ -156,6 +163,8 @@ def _spelling(key: str, values: pa.ChunkedArray, lines: pa.ChunkedArray) -> pa.C
     """A field's numbers as the lines spell them: `2.50`, or `1` beside `1.0`."""
     if not re.fullmatch(r"[\w .-]+", key, re.ASCII):
         return None
+    if values.null_count:
+        lines = pc.if_else(pc.is_valid(values), lines, None)
     found = pc.extract_regex(lines, rf'[{{,]\s*"\Q{key}\E"\s*:\s*(?P<number>[-0-9][-+.eE0-9]*)')
     spelling = pc.struct_field(found, "number").cast(pa.string())
     agrees = spelling.cast(pa.float64()).equals(values) and not pc.any(pc.equal(spelling, "-0")).as_py()

@@ -24,7 +24,7 @@ from platform_data_assets.storage.schema import (
 )
 from platform_data_assets.transform import records
 from platform_data_assets.transform.convert import convert, misfits, recognise_timestamps
-from platform_data_assets.transform.frame import Frame, merge
+from platform_data_assets.transform.frame import Frame, merge, merge_in_order
 from platform_data_assets.transform.parse import RAW, Reject
 
 ALWAYS: Schema = {"eventTime": TIMESTAMP, "eventType": TEXT, "siteLuid": TEXT}
@@ -114,7 +114,7 @@ def shape(
 def _inferred(
     mapping: TransformerMapping, each: Input, frames: Sequence[Frame], paths: Sequence[str]
 ) -> Frame:
-    source = merge([Frame(frame.table.drop_columns(RAW), frame.schema) for frame in frames])
+    source = merge_in_order([Frame(frame.table.drop_columns(RAW), frame.schema) for frame in frames])
     sources = Sources(source, paths, each.type)
     frame = Frame(source.table, source.schema)
     if DELIVERY_HOUR in source.schema:
