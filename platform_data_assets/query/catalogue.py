@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from platform_data_assets.config.loader_target import STORAGE_PATH
-from platform_data_assets.errors import StorageError
+from platform_data_assets.errors import PlatformDataError, StorageError
 from platform_data_assets.load.places import Place
 from platform_data_assets.load.state import read_state
 from platform_data_assets.query.hyper_file import HyperFile
@@ -20,6 +20,14 @@ Name = tuple[str, ...]
 
 _BUNDLE = "loader/platform_data_bundle.hyper"
 _SET_ASIDE = re.compile(r"\.(backup|damaged)[^/]*\.hyper$")
+
+
+def require_store(store: Store) -> None:
+    if not any(store.backend.children("")):
+        raise PlatformDataError(
+            f"There is no store at {store.backend.location}. Name one with --storage-path, or build one with "
+            "`platform-data run`."
+        )
 
 
 class Catalogue:

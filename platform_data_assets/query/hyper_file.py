@@ -16,7 +16,6 @@ from platform_data_assets.storage.schema import distinct_names
 from platform_data_assets.storage.scratch import Scratch
 from platform_data_assets.storage.sql import identifier, path_literal
 
-_PROCESS = {"log_config": ""}
 _CHUNK_ROWS = 20_000
 _COLUMNS = """
     SELECT n.nspname::text, c.relname::text, a.attname::text
@@ -76,8 +75,9 @@ class HyperFile:
         import pantab
 
         try:
+            # Given any `log_config`, even an empty one, pantab has hyperd log to the working directory.
             stream = pantab.frame_from_hyper_query(
-                self._copy, query, return_type="stream", process_params=_PROCESS, chunk_size=_CHUNK_ROWS
+                self._copy, query, return_type="stream", chunk_size=_CHUNK_ROWS
             )
             with pa.RecordBatchReader.from_stream(stream) as batches:
                 yield batches

@@ -9,16 +9,17 @@ from typing import Any
 import duckdb
 
 _PART = r'"(?:[^"]|"")+"|[^\W\d][\w$]*'
-_SKIPPED = r"'(?:[^']|'')*'|--[^\n]*|/\*.*?\*/"
-_DOTTED = re.compile(rf"{_SKIPPED}|((?:{_PART})(?:\s*\.\s*(?:{_PART}))*)", re.DOTALL)
+_STRING = r"'(?:[^']|'')*'|[eE]'(?:[^'\\]|\\.|'')*'|\$(?P<tag>\w*)\$.*?\$(?P=tag)\$"
+_SKIPPED = rf"{_STRING}|--[^\n]*|/\*.*?\*/"
+_DOTTED = re.compile(rf"{_SKIPPED}|(?P<name>(?:{_PART})(?:\s*\.\s*(?:{_PART}))*)", re.DOTALL)
 
 
 def dotted_names(sql: str) -> set[tuple[str, ...]]:
     """Every name in the text, in lower case and in parts. Those that are no tables do no harm."""
     return {
-        tuple(_unquoted(part).lower() for part in re.findall(_PART, found))
-        for found in _DOTTED.findall(sql)
-        if found
+        tuple(_unquoted(part).lower() for part in re.findall(_PART, found["name"]))
+        for found in _DOTTED.finditer(sql)
+        if found["name"]
     }
 
 

@@ -1,5 +1,6 @@
 """Runs a user's SQL in DuckDB, with a view for each table that it names."""
 
+import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,7 +15,7 @@ from typing import Any, TypeVar
 import duckdb
 
 from platform_data_assets.errors import ConfigError, PlatformDataError
-from platform_data_assets.query.catalogue import Catalogue, Name
+from platform_data_assets.query.catalogue import Catalogue, Name, require_store
 from platform_data_assets.query.needs import Needs, dotted_names, needs_of
 from platform_data_assets.storage.scratch import Scratch
 from platform_data_assets.storage.sql import connect, identifier
@@ -124,20 +125,21 @@ class Session:
 
 @contextmanager
 def open_session(store: Store, *, hyper_files: bool = True) -> Iterator[Session]:
+    require_store(store)
     backend = store.backend
-    if not any(backend.children("")):
-        raise PlatformDataError(
-            f"There is no store at {backend.location}. Name one with --storage-path, or build one with "
-            "`platform-data run`."
-        )
     # Temporary files stay out of the store, which the user may have no right to write to.
-    own, backend.scratch = (
-        backend.scratch,
-        Scratch(Path(tempfile.gettempdir()) / f"platform-data-{getuser()}"),
-    )
+    own, backend.scratch = backend.scratch, Scratch(Path(tempfile.gettempdir()) / f"platform-data-{_user()}")
     try:
         with store.session(), connect(backend) as connection:
             connection.execute("SET autoload_known_extensions = false")
             yield Session(Catalogue(store, hyper_files=hyper_files), connection)
     finally:
         backend.scratch = own
+
+
+def _user() -> str:
+    try:
+        return getuser()
+    except (KeyError, OSError, ImportError):
+        # A container's user often has a number and no name.
+        return str(os.getuid()) if hasattr(os, "getuid") else "user"

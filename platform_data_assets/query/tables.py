@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import count
 
+from platform_data_assets.ingest.loads import RAW_RECORD, REASONS, ROW_NUMBER, RUN_ID, SOURCE_FILE
 from platform_data_assets.query.hyper_file import HyperFile
 from platform_data_assets.query.needs import Needs
 from platform_data_assets.storage import sql
-from platform_data_assets.storage.schema import BIGINT, TEXT, TIMESTAMP, union
+from platform_data_assets.storage.schema import BIGINT, TEXT, TIMESTAMP, Schema, distinct_names, union
 from platform_data_assets.storage.view import DatasetView
 
 _REJECT_COLUMNS = {
@@ -17,6 +19,10 @@ _REJECT_COLUMNS = {
     "raw_line": TEXT,
 }
 """For a dataset that has no rejects, and so no columns for them."""
+_JOB_COLUMNS = {REASONS: TEXT, SOURCE_FILE: TEXT, ROW_NUMBER: BIGINT, RUN_ID: TEXT, RAW_RECORD: TEXT}
+_FROM_JOB = {"source_file": SOURCE_FILE, "line_number": ROW_NUMBER, "reason": REASONS, "raw_line": RAW_RECORD}
+_FROM_SNOWPLOW = {"source_file": "file", "line_number": "line", "raw_line": "text"}
+_SHARED_COLUMNS = {"dataset": TEXT, **_REJECT_COLUMNS}
 
 
 @dataclass(frozen=True)
@@ -48,14 +54,39 @@ class RejectsTable:
         return sum(view.rejected for view in self.views.values())
 
     def select(self, needs: Needs) -> str:
-        selects = []
+        selects = [_no_rows(_SHARED_COLUMNS)] if self.together else []
         for name, view in self.views.items():
             if parts := view.parts(rejects=True):
-                rows = sql.select(view, parts, union(part.schema for part in parts), verify=False)
-                selects.append(f"SELECT {f'{sql.literal(name)} AS dataset, ' * self.together}* FROM ({rows})")
-        columns = {**({"dataset": TEXT} if self.together else {}), **_REJECT_COLUMNS}
-        nulls = ", ".join(f"NULL::{sql.sql_type(kind)} AS {name}" for name, kind in columns.items())
-        return " UNION ALL BY NAME ".join(selects) or f"SELECT {nulls} WHERE false"
+                schema = union(part.schema for part in parts)
+                rows = sql.select(view, parts, schema, verify=False)
+                selects.append(f"SELECT {_as_shared(name, schema) if self.together else '*'} FROM ({rows})")
+        is_job = any(view.paths.folder.startswith("ingest/") for view in self.views.values())
+        return " UNION ALL BY NAME ".join(selects) or _no_rows(
+            _REJECT_COLUMNS | (_JOB_COLUMNS if is_job else {})
+        )
+
+
+def _no_rows(columns: Mapping[str, str]) -> str:
+    nulls = ", ".join(f"NULL::{sql.sql_type(kind)} AS {name}" for name, kind in columns.items())
+    return f"SELECT {nulls} WHERE false"
+
+
+def _as_shared(dataset: str, schema: Schema) -> str:
+    """The select list that gives one dataset's rejects the columns of `rejects.all`."""
+    values = [f"{sql.literal(dataset)} AS dataset"]
+    if not schema.keys() >= _JOB_COLUMNS.keys():
+        values += [f'"{own}" AS {shared}' for shared, own in _FROM_SNOWPLOW.items() if own in schema]
+        return ", ".join([*values, "*"])
+    values += [f"{own} AS {shared}" for shared, own in _FROM_JOB.items()]
+    # A job's rejects hold the user's columns, which may have any name.
+    names, reserved = distinct_names(schema).values(), set(map(str.lower, _SHARED_COLUMNS))
+    taken = set(map(str.lower, names))
+    for name in names:
+        shown = name
+        if name.lower() in reserved:
+            shown = next(f"{name}_{n}" for n in count(2) if f"{name.lower()}_{n}" not in taken)
+        values.append(f"{sql.identifier(name)} AS {sql.identifier(shown)}")
+    return ", ".join(values)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from platform_data_assets.storage.manifest import Partition
 from platform_data_assets.storage.store import Store
 from platform_data_assets.targets.hyper_process import start_hyper
 from tests.cli.helpers import cli, count, files_of, query
+from tests.models.helpers import at
+from tests.models.web import enriched_lines, view
 
 
 def put(store, folder, table, **columns):
@@ -203,3 +205,58 @@ def test_ctrl_c_ends_a_long_query(plain, monkeypatch):
 def test_a_jobs_rejects_go_by_its_table_and_by_its_name():
     put(Store.local(Path("platform_data")), "ingest/nightly", "hr.people", id=[1])
     assert count("rejects.people") == count("rejects.hr_people") == count("rejects.nightly") == 0
+
+
+def test_a_query_of_a_hyper_file_leaves_nothing_in_the_working_directory(plain, foreign_file):
+    Path("platform_data/loader").mkdir()
+    shutil.copy(foreign_file, "platform_data/loader")
+    assert query("SELECT id FROM other.ingest.people") == [{"id": 7}]
+    assert [path.name for path in Path().iterdir()] == ["platform_data"]
+
+
+@pytest.mark.parametrize("text", ["$$it's$$", "$a$it's$a$", r"E'it\'s'", "'it''s'"])
+def test_a_quote_in_a_string_hides_no_table(plain, text):
+    assert query(f"SELECT {text} AS a FROM ingest.people WHERE id = '1'") == [{"a": "it's"}]
+
+
+def test_a_user_with_no_name_can_query(plain, monkeypatch):
+    def nameless():
+        raise KeyError("getpwuid(): uid not found: 12345")
+
+    monkeypatch.setattr("platform_data_assets.query.session.getuser", nameless)
+    assert count("ingest.people") == 2
+
+
+def ingest_team(rows):
+    Path("platform_data/inbox").mkdir(parents=True)
+    Path("platform_data/inbox/team.csv").write_text(rows)
+    Path("team.yaml").write_text(
+        "source: {endpoint: store, properties: {source_file_pattern: inbox/team.csv}}\n"
+        "schema: {columns: {id: {data_type: INT}}}"
+    )
+    cli("ingest", "--mapping", "team.yaml")
+
+
+def test_all_rejects_have_a_place_and_a_reason_whatever_a_jobs_columns_are_named():
+    ingest_team("id,dataset,Reason,reason_2\n1,a,b,c\nx,d,e,f\n")
+    [row] = query("FROM rejects.all")
+    assert (row["dataset"], row["source_file"], row["line_number"]) == ("ingest.team", "inbox/team.csv", 3)
+    assert row["reason"] == row["error_messages"] == "id: not a valid INTEGER (data_type)"
+    assert (row["id"], row["dataset_2"], row["Reason_3"], row["reason_2"]) == ("x", "d", "e", "f")
+    assert query("SELECT dataset, Reason FROM rejects.team") == [{"dataset": "d", "Reason": "e"}]
+
+
+def test_all_rejects_name_the_place_of_a_bad_snowplow_line():
+    Path("events.tsv").write_text("not\tone\n" + "".join(enriched_lines([view("page", at(0))])))
+    Path("web.yaml").write_text("model_name: web\nsource: {type: snowplow, path: events.tsv}")
+    cli("model", "--mapping", "web.yaml")
+    [row] = query("SELECT source_file, line_number, raw_line FROM rejects.all")
+    assert (Path(row.pop("source_file")).name, row) == (
+        "events.tsv",
+        {"line_number": 1, "raw_line": "not\tone"},
+    )
+
+
+def test_a_query_of_a_jobs_rejects_still_runs_when_there_are_none():
+    ingest_team("id,name\n1,a\n")
+    assert query("SELECT src_filename, src_row_number, error_messages FROM rejects.team") == []
