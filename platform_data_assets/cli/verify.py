@@ -19,8 +19,11 @@ def command(settings: Settings, repair: bool) -> None:
     """
     from platform_data_assets.audit.verify import verify
     from platform_data_assets.config.project import Project
+    from platform_data_assets.query.catalogue import require_store
+    from platform_data_assets.storage.store import Store
 
     project = Project.load(settings)
+    require_store(Store.open(settings))
     with running("verify", settings, writes=repair, summary=False) as run:
         report, mended, remaining = verify(run.store, project, repair=repair)
         run.reports.append(report)

@@ -7,6 +7,7 @@ from platform_data_assets.audit.prune import prune
 from platform_data_assets.audit.verify import verify
 from platform_data_assets.hours import hour_name
 from platform_data_assets.targets.hyper_process import start_hyper
+from tests.cli.helpers import cli
 from tests.extract.helpers import ago
 
 
@@ -121,3 +122,10 @@ def test_a_bucket_is_pruned_and_verified(s3_world):
     assert prune(s3_world.store, s3_world.project(), 5).counts["files"] == 5
     report, _, remaining = verify(s3_world.store, s3_world.project())
     assert (remaining, report.counts["files"]) == ([], 6)
+
+
+@pytest.mark.parametrize("flags", [[], ["--repair"]])
+def test_a_store_that_is_not_there_does_not_pass_and_is_not_made(tmp_path, flags):
+    result = cli("verify", *flags, "--storage-path", tmp_path / "misspelt", status=1)
+    assert f"There is no store at {tmp_path / 'misspelt'}" in result.stderr
+    assert not list(tmp_path.iterdir())
