@@ -48,6 +48,8 @@ def _axis(hours: list[str]) -> str:
     axis = ""
     for position, hour in enumerate(hours):
         if hour.endswith(("T00", "T12")) or (len(hours) < 12 and not position):
+            # A label that is in the way gives up its place.
+            axis = axis if len(axis) <= position else ""
             axis = f"{axis:{position}}|{hour[5:10] if hour.endswith('T00') else hour[11:] + 'h'}"
     return axis
 

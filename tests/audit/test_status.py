@@ -2,10 +2,14 @@ import json
 import shutil
 import subprocess
 import sys
+from datetime import UTC, datetime
+
+import pytest
 
 from platform_data_assets.audit.reconcile import reconcile
 from platform_data_assets.audit.status import status
-from platform_data_assets.hours import hour_name
+from platform_data_assets.audit.status_text import _axis
+from platform_data_assets.hours import HOUR, hour_name
 from tests.extract.helpers import ago, between, log_file
 
 
@@ -85,3 +89,11 @@ def test_status_points_a_bare_extract_tree_to_transform(world):
         if folder.name != "extract":
             shutil.rmtree(folder)
     assert "Run `platform-data transform`" in world.cli("status").stdout
+
+
+@pytest.mark.parametrize(
+    ("first", "axis"), [(5, "|05h"), (8, "|08h|12h"), (10, "  |12h"), (12, "|12h"), (23, " |01-02")]
+)
+def test_each_label_of_a_narrow_grid_stands_over_its_hour(first, axis):
+    hours = [hour_name(datetime(2026, 1, 1, tzinfo=UTC) + (first + n) * HOUR) for n in range(6)]
+    assert _axis(hours) == axis
