@@ -3,8 +3,10 @@
 import json
 import os
 import shlex
+import shutil
 import subprocess
 import sys
+import sysconfig
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -84,12 +86,22 @@ def _show_answers(store: Store) -> None:
 
 
 def _show_next_steps(given: Path, folder: Path, site: TableauSite) -> None:
-    path = subprocess.list2cmdline([str(given)]) if os.name == "nt" else shlex.quote(str(given))
     click.echo(f"\nOpen in Tableau: {folder / 'loader' / 'platform_data_bundle.hyper'}")
     click.echo(f"Published to a made-up Tableau site: {', '.join(sorted(s.name for s in site.data_sources))}")
     click.echo("The rejected line and roster rows are there on purpose. Look around:")
     for command in ("status", "query --list-tables", 'query "SELECT dataset, reason FROM rejects.all"'):
-        click.echo(f"  platform-data {command} --storage-path {path}")
+        click.echo(f"  {_program()} {command} --storage-path {_quoted(str(given))}")
+
+
+def _program() -> str:
+    """After `make demo` the virtual environment is not on the PATH."""
+    name = "platform-data"
+    installed = shutil.which(name, path=sysconfig.get_path("scripts"))
+    return _quoted(installed) if installed and not shutil.which(name) else name
+
+
+def _quoted(word: str) -> str:
+    return subprocess.list2cmdline([word]) if os.name == "nt" else shlex.quote(word)
 
 
 def _serve(values: dict[str, Any], folder: Path, port: int) -> None:

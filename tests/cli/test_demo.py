@@ -1,5 +1,9 @@
 import json
+import os
+import re
+import shlex
 import shutil
+import subprocess
 from datetime import datetime
 from pathlib import Path
 
@@ -30,9 +34,13 @@ def test_the_demo_builds_and_publishes_what_its_tenant_delivered(demo_folder):
     ]
 
 
-def test_the_demo_can_run_again_and_doubles_nothing(demo_folder):
+def test_the_demo_can_run_again_doubles_nothing_and_its_hint_needs_no_path(demo_folder):
     shutil.copytree(demo_folder / "platform_data", "platform_data_demo")
-    cli("demo", "--hours", 6)
+    hint = cli("demo", "--hours", 6, env={"PATH": os.defpath}).stdout.splitlines()[-1]
+    hinted = subprocess.run(
+        shlex.split(hint), env=os.environ | {"PATH": os.defpath}, capture_output=True, text=True, check=True
+    )
+    assert re.search(r"ingest.staff_roster +email: does not match", hinted.stdout)
     flags = "--storage-path", "platform_data_demo"
     assert count("Extract.ActivityLog", *flags) == count(
         "(SELECT DISTINCT * FROM transform.activity_log)", *flags
