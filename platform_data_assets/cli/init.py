@@ -25,7 +25,17 @@ _ENV = """\
 # PLATFORM_DATA_TABLEAU_TOKEN_NAME=publisher
 # PLATFORM_DATA_TABLEAU_TOKEN_SECRET_REF=env:TABLEAU_TOKEN
 """
-_GITIGNORE = ".env\n.dagster/\nplatform_data/\nplatform_data_demo/\n"
+_GITIGNORE = """\
+.env
+.dagster/
+platform_data/
+platform_data_demo/
+
+# Dagster's own, when this folder is DAGSTER_HOME.
+/history/
+/schedules/
+/storage/
+"""
 
 
 @click.command()

@@ -10,7 +10,7 @@ def test_a_new_project_passes_its_check_and_init_never_overwrites():
     cli("init")
     assert f"from {Path('mappings').resolve()}" in cli("check", "--offline").stdout
     assert not Path("mappings/demo").exists()
-    assert ".env" in Path(".gitignore").read_text().split()
+    assert {".env", "/history/", "/schedules/", "/storage/"} <= set(Path(".gitignore").read_text().split())
     Path("mappings/transformer/sign_ins.yaml").write_text("mine")
     before = files_of(".")
     Path("workspace.yaml").unlink()
