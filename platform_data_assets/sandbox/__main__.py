@@ -1,7 +1,8 @@
 """`python -m platform_data_assets.sandbox` serves a made-up tenant until it is interrupted."""
 
+import signal
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ from platform_data_assets.config.settings import ENV_PREFIX
 from platform_data_assets.errors import PlatformDataError
 from platform_data_assets.sandbox.faults import Faults
 from platform_data_assets.sandbox.server import Sandbox
+from platform_data_assets.sandbox.tableau_site import TableauSite
 from platform_data_assets.sandbox.tenant import Tenant
 
 SHARE = click.FloatRange(0, 1)
@@ -32,16 +34,20 @@ COUNT = click.IntRange(min=1)
 @click.option("--gzip", type=SHARE, default=0, help="Share of log files that are compressed.")
 @click.option("--fault-rate", type=SHARE, default=0, help="Share of requests throttled, failed or cut.")
 @click.option("--latency", type=click.FloatRange(min=0), default=0, help="Seconds added to every request.")
-def main(port: int, fault_rate: float, latency: float, **plan: Any) -> None:
+@click.option("--tableau-site", is_flag=True, help="Also serve a made-up Tableau site to publish to.")
+def main(port: int, fault_rate: float, latency: float, tableau_site: bool = False, **plan: Any) -> None:
     """Serve a made-up tenant on loopback, and print the settings that point at it."""
     each = fault_rate / 3
     faults = Faults(seed=plan["seed"], latency=latency, rates={"throttle": each, "error": each, "cut": each})
     try:
         with (
             Sandbox(Tenant(live=True, **plan), faults=faults, port=port) as sandbox,
+            TableauSite() if tableau_site else nullcontext() as site,
             suppress(KeyboardInterrupt),
         ):
-            click.echo(f"{ENV_PREFIX}API_URL={sandbox.url}\n{ENV_PREFIX}PAT_SECRET_REF={sandbox.pat_secret}")
+            settings = {"api_url": sandbox.url, "pat_secret_ref": sandbox.pat_secret}
+            settings |= site.settings if site else {}
+            click.echo("\n".join(f"{ENV_PREFIX}{name.upper()}={value}" for name, value in settings.items()))
             click.echo("All of this tenant's data is made up. Ctrl+C stops it.", err=True)
             while True:
                 time.sleep(3600)
@@ -50,4 +56,6 @@ def main(port: int, fault_rate: float, latency: float, **plan: Any) -> None:
 
 
 if __name__ == "__main__":
+    # As on Ctrl-C, the site then removes its files and ends its hyperd.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     main()

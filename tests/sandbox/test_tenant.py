@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from collections import defaultdict
@@ -10,6 +11,7 @@ from platform_data_assets import hours
 from platform_data_assets.config.entities import ENTITIES
 from platform_data_assets.hours import HOUR
 from platform_data_assets.sandbox.tenant import Tenant
+from tests.cli.helpers import cli
 
 END = datetime(2026, 6, 8, 14, tzinfo=UTC)
 KINDS = ("activity_log", "snapshots")
@@ -137,3 +139,18 @@ def test_the_command_prints_settings_that_work(http):
             assert "made up" in process.stderr.readline()
         finally:
             process.kill()
+
+
+def test_the_command_can_serve_a_site_to_publish_to_and_cleans_up(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (temporary := tmp_path / "temporary").mkdir()
+    command = [sys.executable, "-m", "platform_data_assets.sandbox", "--hours", "1", "--tableau-site"]
+    variables = os.environ | {"TMPDIR": str(temporary)}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=variables) as process:
+        try:
+            settings = dict(process.stdout.readline().strip().split("=") for _ in range(6))
+            assert "'platform_data_bundle' will be created" in cli("check", env=settings).stdout
+            assert list(temporary.iterdir())
+        finally:
+            process.terminate()
+    assert (process.returncode, list(temporary.iterdir())) == (0, [])
