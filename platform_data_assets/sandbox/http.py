@@ -8,6 +8,7 @@ import json
 import logging
 import socket
 import threading
+from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -80,6 +81,8 @@ class LoopbackServer:
     def url(self) -> str:
         return f"http://{HOST}:{self.port}"
 
+    # Without ABC, so that only the type checker refuses the bare class: programs may instantiate it.
+    @abstractmethod
     def handle(self, request: Request) -> Response:
         raise NotImplementedError
 
