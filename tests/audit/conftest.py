@@ -11,13 +11,10 @@ from platform_data_assets.sandbox.tenant import Tenant
 from platform_data_assets.storage.store import Store
 from platform_data_assets.transform.run import transform_all
 from tests.extract.helpers import THIS_HOUR, between, extractor, log_file, part, settings_for
+from tests.mapping_files import EVERY_EVENT, write_files
 
 MAPPINGS = {
-    "transformer/events.yaml": """
-output_filename: events
-output: {schema: infer, partition_by: [deliveryHour]}
-inputs: [{source: {folder_pattern: "*"}}]
-""",
+    "transformer/events.yaml": EVERY_EVENT,
     "transformer/snapshots.yaml": """
 output_filename: snapshots
 passthrough: true
@@ -75,9 +72,7 @@ class World:
 
 
 def build(store, sandbox, mappings):
-    for name, text in MAPPINGS.items():
-        (mappings / name).parent.mkdir(parents=True, exist_ok=True)
-        (mappings / name).write_text(text)
+    write_files(mappings, MAPPINGS)
     files = {"expired": log_file(sandbox, EXPIRED), "old": log_file(sandbox, OLD)}
     files["new"], files["other site"] = log_file(sandbox, 2), log_file(sandbox, 2, site=1)
     files["broken"] = sandbox.tenant.deliver(f"{files['old'].path}.2", files["old"].content * 2 + b"\n{cut\n")

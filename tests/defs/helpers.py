@@ -13,15 +13,12 @@ from platform_data_assets.defs.partitions import RANGE_END, RANGE_START, Partiti
 from platform_data_assets.hours import HOUR, now
 from platform_data_assets.storage.store import Store
 from platform_data_assets.targets.hyper_process import start_hyper
+from tests.mapping_files import EVERY_EVENT, write_files
 
 QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 LOGS, EVENTS, TABLE = "extract/activity_log", "transform/events", "hyper/bundle/ActivityLog"
 MAPPINGS = {
-    "transformer/events.yaml": """
-output_filename: events
-output: {schema: infer, partition_by: [deliveryHour]}
-inputs: [{source: {folder_pattern: "*"}}]
-""",
+    "transformer/events.yaml": EVERY_EVENT,
     "transformer/snapshots.yaml": """
 output_filename: snapshots
 split_by: entityType
@@ -47,10 +44,7 @@ WITH_ROSTER = {
 
 
 def write_mappings(folder, more=None):
-    for name, text in (MAPPINGS | (more or {})).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
-    return folder
+    return write_files(folder, MAPPINGS | (more or {}))
 
 
 def small_project(folder, sandbox, mappings=None, **settings):
