@@ -20,7 +20,8 @@ class Fuse:
 
     def __init__(self, monkeypatch):
         self.left = None
-        for owner, name in [(LocalBackend, "put_file"), (LocalBackend, "delete"), (LocalFolder, "move")]:
+        writes = [(LocalBackend, name) for name in ("write", "put_file", "delete")]
+        for owner, name in [*writes, (LocalFolder, "move")]:
             monkeypatch.setattr(owner, name, self._before(getattr(owner, name), lambda *_: True))
         commits = self._before(Database.execute, lambda database, sql, *_: sql == "COMMIT")
         monkeypatch.setattr(Database, "execute", commits)

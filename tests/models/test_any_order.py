@@ -39,7 +39,7 @@ def killed_at(write):
         return call
 
     with pytest.MonkeyPatch.context() as patch, suppress(Killed):
-        for name in ("put_file", "delete"):
+        for name in ("write", "put_file", "delete"):
             patch.setattr(LocalBackend, name, guarded(getattr(LocalBackend, name)))
         yield
 
