@@ -1,5 +1,6 @@
 """The DuckDB database in which a model works, and the ways between it and the model's tables."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
@@ -22,6 +23,7 @@ _MEMORY_LIMIT = "900MB"
 # Sorted rows give equal files, so an unchanged partition keeps its version. Large ones are seldom unchanged.
 _MOST_SORTED_ROWS = 5_000
 _PARTITIONS_A_QUERY = 16
+_MOST_THREADS = 3
 
 
 @contextmanager
@@ -30,6 +32,9 @@ def open_workspace(backend: Backend, mapping: ModelMapping) -> Iterator["Workspa
         workspace = Workspace(connection)
         workspace.set(steps.variables(mapping))
         connection.execute(f"SET preserve_insertion_order = false; {steps.macros(mapping.source.type)}")
+        if mapping.source.type == "tableau":
+            # Its batches are small, so more threads add more work than speed. And hyperd needs a core.
+            connection.execute(f"SET threads = {max(1, min((os.cpu_count() or 1) - 1, _MOST_THREADS))}")
         try:
             yield workspace
         except duckdb.OutOfMemoryException as error:

@@ -106,7 +106,7 @@ def merge_in_order(frames: Sequence[Frame]) -> Frame:
         alike.setdefault(numbers, []).append(name)
     owners = pa.concat_arrays([pa.repeat(number, len(table)) for number, table in enumerate(tables)])
     owners = owners.take(order)
-    columns = {}
+    columns: dict[str, pa.ChunkedArray] = {}
     for numbers, names in alike.items():
         held = pa.concat_tables([tables[number].select(names) for number in numbers])
         positions = pc.subtract(order, _rows_left_out(tables, numbers).take(owners))

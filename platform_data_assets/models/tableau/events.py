@@ -1,10 +1,12 @@
 """Keeps `base_events`: the fields that the model needs of every event, by the day on which it happened."""
 
-from contextlib import ExitStack
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from platform_data_assets.config.model import EVENTS
-from platform_data_assets.models import steps
+from platform_data_assets.models import periods, steps
 from platform_data_assets.models.table import Layout
 from platform_data_assets.models.tableau import log
 from platform_data_assets.storage.view import DatasetView
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
 LAYOUT = Layout(("event_id",), "event_time", "day", ("event_time", "site_luid", "user_luid", "view_luid"))
 _MOST_PARTS_A_DAY = 8
+_ROWS_READ_AT_ONCE = 65_000
 
 
 def replace_hours(batch: "Batch", source: DatasetView | None, hours: list[str]) -> None:
@@ -48,15 +51,22 @@ def replace_hours(batch: "Batch", source: DatasetView | None, hours: list[str]) 
             batch.progress[hour] = [source.summaries[hour].version, days[hour]]
 
 
+def _tables(source: DatasetView, hours: list[str]) -> Iterator[pa.Table]:
+    """A few hours at a time, so that the batch is never in memory twice."""
+    rows = {hour: summary.rows for hour, summary in source.summaries.items()}
+    for some in periods.batches(hours, rows, len(hours), _ROWS_READ_AT_ONCE):
+        yield from log.read_hours(source, some)
+
+
 def _read(batch: "Batch", source: DatasetView | None, hours: list[str]) -> None:
     workspace = batch.workspace
-    tables = (log.read_hours(source, hours) if source else []) or [log.no_events()]
-    with ExitStack() as stack:
-        queries = []
-        for number, table in enumerate(tables):
-            stack.enter_context(workspace.lend(f"log_{number}", table))
-            queries.append(f"(WITH log AS (FROM log_{number}) {steps.read('tableau/events')})")
-        workspace.create("delivered", " UNION ALL ".join(queries))
+    tables, query = _tables(source, hours) if source else iter(()), steps.read("tableau/events")
+    with workspace.lend("log", next(tables, None) or log.no_events()):
+        workspace.create("delivered", query)
+    for table in tables:
+        with workspace.lend("log", table):
+            workspace.connection.execute(f"INSERT INTO delivered {query}")
+    pa.default_memory_pool().release_unused()
     if undated := workspace.values("DELETE FROM delivered WHERE event_time IS NULL")[0]:
         batch.counts["undated_events"] += undated
         batch.context.report.warn("Some events have no readable eventTime, and are left out of the model.")
