@@ -22,7 +22,7 @@ def run_all(project: Project, store: Store | None = None) -> list[Report]:
     # A second process finds the store by the settings, so it is of no use for any other store.
     is_own = store.backend.location == Store.open(project.settings).backend.location
     ahead = TransformAhead(project.settings, [m for m in project.transformers if m.kind == "logs" and is_own])
-    stages = Stages(project, store, stay_signed_in=True, ahead=ahead)
+    stages = Stages(project, store, stay_signed_in=True, ahead=ahead, loads_follow=True)
     with _loading_dagster():
         from platform_data_assets.defs.in_process import InProcess
 

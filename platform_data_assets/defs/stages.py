@@ -22,6 +22,7 @@ from platform_data_assets.transform.ahead import TransformAhead
 
 if TYPE_CHECKING:
     from platform_data_assets.extract.extractor import Extractor
+    from platform_data_assets.load.head_start import HeadStart
 
 
 class Stages:
@@ -34,13 +35,17 @@ class Stages:
         *,
         stay_signed_in: bool = False,
         ahead: TransformAhead | None = None,
+        loads_follow: bool = False,
     ) -> None:
+        """`loads_follow` says that the loads come through this object too, so one can begin early."""
         self.project, self.store = project, store
         self.reports: list[Report] = []
         self.fatal: BaseException | None = None
         """A refused sign-in, an unusable store or an interrupt. No later stage does anything."""
         self._stay_signed_in = stay_signed_in
         self._ahead = ahead or TransformAhead(project.settings, [])
+        self._loads_follow = loads_follow
+        self._head_start: HeadStart | None = None
         self._signed_in = ExitStack()
         self._extractor: tuple[Settings, Extractor] | None = None
 
@@ -52,6 +57,8 @@ class Stages:
             finally:
                 self._sign_out()
                 self._ahead.close()
+                if self._head_start:
+                    self._head_start.abandon()
 
     def extract(self, name: str, pull: Callable[["Extractor"], Report]) -> Report:
         """One report over every extraction job."""
@@ -91,6 +98,7 @@ class Stages:
         )
 
     def model(self, mapping: ModelMapping) -> list[Report]:
+        self._begin_a_load()
         from platform_data_assets.models.run import run_model
 
         name = f"models/{mapping.model_name}"
@@ -100,7 +108,15 @@ class Stages:
         from platform_data_assets.load.run import load
 
         name = f"{mapping.target.type}/{mapping.load_name}"
-        return self._attempt(name, lambda: load(self.store, mapping, self.project.settings, tables))
+        begun = self._head_start.finish(mapping) if self._head_start and not self.fatal else None
+        return self._attempt(name, lambda: load(self.store, mapping, self.project.settings, tables, begun))
+
+    def _begin_a_load(self) -> None:
+        mapping = next((each for each in self.project.loaders if each.target.type == "hyper"), None)
+        if mapping and self._loads_follow and not self.fatal and not self._head_start:
+            from platform_data_assets.load.head_start import HeadStart
+
+            self._head_start = HeadStart(self.store, mapping, self.project.settings)
 
     def prune(self) -> list[Report]:
         from platform_data_assets.audit.prune import prune

@@ -15,6 +15,7 @@ from platform_data_assets.load.planning import plan_all
 from platform_data_assets.load.state import TableState, TargetState
 from platform_data_assets.load.stored_file import StoredFile
 from platform_data_assets.load.write import copy_table, write_anew, write_in_place
+from platform_data_assets.storage.scratch import Scratch
 from platform_data_assets.storage.store import Store
 from platform_data_assets.targets.errors import Refused, TargetError
 from platform_data_assets.targets.hyper import HyperFile
@@ -31,6 +32,10 @@ _PARAMETERS = {
     # Each inserting thread would take a block of 131,072 rows, some 300 MB for the table of all events.
     "parallel_bulk_insert": "0",
 }
+# hyperd samples a table for its query planner whenever it has grown by a tenth, and maps all of it to do so.
+# A long import goes without, and `sample` does it once at the end.
+_NO_SAMPLES = {"sample_max_tuples": "0"}
+_LONG_IMPORT_ROWS = 600_000
 
 
 @dataclass
@@ -40,6 +45,8 @@ class Finished:
     tables: dict[str, TableState]
     keys: str
     anew: bool
+    unsampled: bool = False
+    """Whether the file still needs `sample`."""
 
 
 class _TableRefused(Exception):
@@ -48,17 +55,22 @@ class _TableRefused(Exception):
         self.plan = plan
 
 
+class _StrictFailure(Exception):
+    """No table may be written."""
+
+
+class Spoilt(Exception):
+    """A draft that was begun earlier is of no more use."""
+
+
 class Draft:
     def __init__(
         self, store: Store, mapping: LoaderMapping, file: StoredFile, state: TargetState, trusted: bool
     ) -> None:
-        self._store, self._mapping, self._file, self._state, self._trusted = (
-            store,
-            mapping,
-            file,
-            state,
-            trusted,
-        )
+        self._store, self._mapping, self._file = store, mapping, file
+        self._state, self._trusted = state, trusted
+        self._connection: Any = None
+        self._interrupted = self._unsampled = False
 
     def write(
         self, jobs: Sequence[Job], abandoned: Collection[str], mapping_changed: bool
@@ -68,22 +80,56 @@ class Draft:
         readable = exists and (self._trusted or takeover.is_sound(self._file, jobs))
         if not readable:
             takeover.warn_of_lost_hours(self._state, jobs)
-        with start_hyper(_PARAMETERS) as hyper:
+        self._unsampled = sum(map(self._rows_behind, jobs)) > _LONG_IMPORT_ROWS
+        with start_hyper(_PARAMETERS | (_NO_SAMPLES if self._unsampled else {})) as hyper:
             while True:
                 try:
-                    with hyper.connect() as connection:
-                        return self._attempt(connection, jobs, readable, abandoned, mapping_changed)
+                    with hyper.connect() as self._connection:
+                        copy = self._file.copy() if readable else None
+                        return self._attempt(self._connection, copy, jobs, abandoned, mapping_changed)
+                except _StrictFailure:
+                    return None
                 except _TableRefused as refusal:
+                    if self._interrupted:
+                        return None
                     # Hyper cannot undo a table's changes, so the others start again from a clean copy.
                     job = refusal.plan.job
                     job.report.fail(f"Cannot load {job.table.name}: {refusal}")
                     jobs = [each for each in jobs if each is not job]
 
+    def _rows_behind(self, job: Job) -> int:
+        """About how many rows the job will write, if its source has hours."""
+        state = self._state.tables.get(job.table.name)
+        held = state.hour_versions if state and self._trusted and not job.bulk else {}
+        hours = (job.source and job.source.hours) or {}
+        return sum(
+            e.rows for hour, e in hours.items() if hour >= job.first_hour and held.get(hour) != e.version
+        )
+
+    def go_on(self, path: Path, jobs: Sequence[Job]) -> Finished | None:
+        """The same from a draft that the state describes, in place of the file."""
+        with start_hyper(_PARAMETERS) as hyper, hyper.connect() as connection:
+            try:
+                return self._attempt(connection, path, jobs, (), changed=False)
+            except (_StrictFailure, _TableRefused):
+                raise Spoilt from None
+
+    def interrupt(self) -> None:
+        """From another thread: end the statement under way, and with it `write`."""
+        self._interrupted = True
+        if self._connection:
+            self._connection.cancel()
+
     def _attempt(
-        self, connection: Any, jobs: Sequence[Job], readable: bool, abandoned: Collection[str], changed: bool
+        self,
+        connection: Any,
+        copy: Path | None,
+        jobs: Sequence[Job],
+        abandoned: Collection[str],
+        changed: bool,
     ) -> Finished | None:
-        scratch = self._store.backend.scratch
-        path = self._file.copy() if readable else scratch.file(".hyper")
+        scratch, readable = self._store.backend.scratch, copy is not None
+        path = copy or scratch.file(".hyper")
         if not readable:
             connection.catalog.create_database(path)
         old = HyperFile.for_writing(connection, path, "old", scratch)
@@ -100,7 +146,9 @@ class Draft:
             if job.source or (table and any(map(job.table.excludes, table.columns)))
         ]
         plans = plan_all(old, work)
-        if plans is None or not (plans or (held and (changed or not self._trusted))):
+        if plans is None:
+            raise _StrictFailure
+        if not (plans or (held and (changed or not self._trusted))):
             return None
 
         planned = {plan.job.table.name: plan.state for plan in plans}
@@ -122,7 +170,8 @@ class Draft:
         # Closing would hide a failure to write the file out, such as a full disk.
         connection.catalog.detach_all_databases()
         order = [*(table.name for table in self._mapping.tables), *tables]
-        return Finished(path, plans, {name: tables[name] for name in order if name in tables}, keys, anew)
+        tables = {name: tables[name] for name in order if name in tables}
+        return Finished(path, plans, tables, keys, anew, self._unsampled)
 
     @staticmethod
     def _write_table(connection: Any, plan: Plan, file: HyperFile, anew: bool) -> None:
@@ -152,3 +201,12 @@ class Draft:
         for plan in plans:
             staying[plan.job.table.name] = plan.rows.staying * len(plan.schema) if plan.fits_in_place else 0
         return waste.is_mostly_waste(self._state, sum(staying.values()))
+
+
+def sample(path: Path, scratch: Scratch) -> None:
+    """Give a finished draft the samples from which Tableau's Hyper plans its queries."""
+    with start_hyper(_PARAMETERS) as hyper, hyper.connect() as connection:
+        file = HyperFile.for_writing(connection, path, "draft", scratch)
+        for name in file.tables():
+            file.execute(f"ANALYZE {file.sql_name(name)}")
+        connection.catalog.detach_all_databases()

@@ -9,6 +9,7 @@ from platform_data_assets.config.publish import destination
 from platform_data_assets.config.settings import Settings
 from platform_data_assets.errors import ConfigError, PlatformDataError
 from platform_data_assets.load import waste
+from platform_data_assets.load.begun import Begun
 from platform_data_assets.load.hyper_load import HyperLoad
 from platform_data_assets.load.job import Job
 from platform_data_assets.load.places import Place
@@ -20,9 +21,16 @@ from platform_data_assets.storage.store import Store
 
 
 def load(
-    store: Store, mapping: LoaderMapping, settings: Settings, tables: Collection[LoaderTable] | None = None
+    store: Store,
+    mapping: LoaderMapping,
+    settings: Settings,
+    tables: Collection[LoaderTable] | None = None,
+    begun: Begun | None = None,
 ) -> list[Report]:
-    """A report for each of `tables` (default all), then one for publishing if there is a destination."""
+    """A report for each of `tables` (default all), then one for publishing if there is a destination.
+
+    `begun` is the outcome of a `HeadStart` on this mapping.
+    """
     sources = Sources(store, mapping, find_mappings_dir(settings.mappings_dir))
     jobs = [
         Job(store, mapping.load_name, table, Report(mapping.asset_key(table)), settings.mode == "bulk")
@@ -36,7 +44,7 @@ def load(
         return []
     with store.session():
         if isinstance(mapping.target, HyperTarget):
-            return reports + _load_hyper(store, mapping, mapping.target, settings, jobs, sources)
+            return reports + _load_hyper(store, mapping, mapping.target, settings, jobs, sources, begun)
         # Imported here, so that a Hyper load does not pay for SQLAlchemy.
         from platform_data_assets.load.database_load import load_database
 
@@ -56,13 +64,14 @@ def _load_hyper(
     settings: Settings,
     jobs: Sequence[Job],
     sources: Sources,
+    begun: Begun | None,
 ) -> list[Report]:
     place = Place.find(target.hyper_path, store.backend)
     config = destination(target.publish, settings, mapping.load_name)
     with store.backend.lock(f"loading {place.id}") as still_held:
         hyper_load = HyperLoad(store, mapping, place, jobs)
         try:
-            hyper_load.run(sources, still_held)
+            hyper_load.run(sources, still_held, begun)
         except PlatformDataError as error:
             _fail(jobs, error)
         except OSError as error:

@@ -1,0 +1,81 @@
+"""Begins the next version of a Hyper file while the models run, with the tables that need no model.
+
+hyperd imports on one thread, so the two share a machine well. Nothing depends on this work. The draft stays
+in the scratch folder until the load goes on from it, and after any trouble the load starts afresh.
+"""
+
+import logging
+import threading
+from contextlib import suppress
+
+from platform_data_assets.config.loader import LoaderMapping
+from platform_data_assets.config.loader_target import HyperTarget
+from platform_data_assets.config.mapping_paths import find_mappings_dir
+from platform_data_assets.config.settings import Settings
+from platform_data_assets.load.begun import Begun
+from platform_data_assets.load.hyper_load import HyperLoad
+from platform_data_assets.load.job import Job
+from platform_data_assets.load.places import Place
+from platform_data_assets.load.sources import Sources
+from platform_data_assets.report import Report
+from platform_data_assets.storage.backend import Busy
+from platform_data_assets.storage.store import Store
+
+log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_INTERRUPTS = 0.1
+
+
+class _Unannounced(Report):
+    """Its notes are logged by the load that takes them over, if one does."""
+
+    def _note(self, notes: list[str], level: int, message: str) -> None:
+        notes.append(message)
+
+
+class HeadStart:
+    """Starts when it is made. Call `finish` or `abandon` before the store's session ends."""
+
+    def __init__(self, store: Store, mapping: LoaderMapping, settings: Settings) -> None:
+        self._mapping, self._store, self._settings = mapping, store, settings
+        self._load: HyperLoad | None = None
+        self._begun: Begun | None = None
+        self._thread = threading.Thread(target=self._try, name="head start", daemon=True)
+        self._thread.start()
+
+    def finish(self, mapping: LoaderMapping) -> Begun | None:
+        """The draft, once, for its own mapping. Any load waits, so that one hyperd runs at a time."""
+        self._thread.join()
+        if mapping is not self._mapping:
+            return None
+        begun, self._begun = self._begun, None
+        return begun
+
+    def abandon(self) -> None:
+        while self._thread.is_alive():
+            if self._load:
+                self._load.interrupt()
+            self._thread.join(_SECONDS_BETWEEN_INTERRUPTS)
+
+    def _try(self) -> None:
+        try:
+            with suppress(Busy):
+                self._begin()
+        except Exception:
+            # The load meets the same failure, and reports it.
+            log.debug("%s gets no head start.", self._mapping.load_name, exc_info=True)
+
+    def _begin(self) -> None:
+        store, mapping, target = self._store, self._mapping, self._mapping.target
+        if not isinstance(target, HyperTarget) or self._settings.mode == "bulk":
+            return
+        jobs = [
+            Job(store, mapping.load_name, table, _Unannounced(mapping.asset_key(table)))
+            for table in mapping.tables
+            if not table.source_file_path
+        ]
+        sources = Sources(store, mapping, find_mappings_dir(self._settings.mappings_dir))
+        place = Place.find(target.hyper_path, store.backend)
+        with store.backend.lock(f"loading {place.id}", timeout=0):
+            self._load = HyperLoad(store, mapping, place, jobs)
+            self._begun = self._load.begin(sources)
