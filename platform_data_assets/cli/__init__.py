@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from platform_data_assets.cli.failures import explained
+from platform_data_assets.collector import collect_seldom
 from platform_data_assets.errors import choices
 
 # The summaries are here so that `--help` imports no subcommand.
@@ -56,6 +57,7 @@ class LazyGroup(click.Group):
             return super().invoke(ctx)
 
     def main(self, *args: Any, **kwargs: Any) -> Any:
+        collect_seldom()
         # On Windows click would expand `*` in an argument, such as a query's, into file names.
         return super().main(*args, **{"windows_expand_args": False, **kwargs})
 

@@ -28,7 +28,10 @@ def pipeline_assets(plan: Blueprint) -> list[dg.AssetsDefinition]:
     check_specs = (check for spec in specs for check in checks.specs(spec.key, checks.OF_PIPELINES))
     ins = {"raw": dg.AssetIn(key_of(LOGS), input_manager_key=DATASETS)}
 
-    @plan.step("transform_pipelines", specs, check_specs, partitioned=True, ins=ins)
+    # In one process the other transforms go first, while `TransformAhead` is still at work on the logs.
+    tags = None if plan.deployed else {"dagster/priority": -1}
+
+    @plan.step("transform_pipelines", specs, check_specs, partitioned=True, ins=ins, op_tags=tags)
     def transform(context: dg.AssetExecutionContext, raw: DatasetHandle) -> Events:
         yield from _transform(HourlyStep(context, plan), mappings, raw)
 

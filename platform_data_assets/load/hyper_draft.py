@@ -35,7 +35,7 @@ _PARAMETERS = {
 # hyperd samples a table for its query planner whenever it has grown by a tenth, and maps all of it to do so.
 # A long import goes without, and `sample` does it once at the end.
 _NO_SAMPLES = {"sample_max_tuples": "0"}
-_LONG_IMPORT_ROWS = 600_000
+_LONG_IMPORT_ROWS = 100_000
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Draft:
         self._store, self._mapping, self._file = store, mapping, file
         self._state, self._trusted = state, trusted
         self._connection: Any = None
-        self._interrupted = self._unsampled = False
+        self._interrupted = self._unsampled = self._owes_samples = False
 
     def write(
         self, jobs: Sequence[Job], abandoned: Collection[str], mapping_changed: bool
@@ -106,8 +106,9 @@ class Draft:
             e.rows for hour, e in hours.items() if hour >= job.first_hour and held.get(hour) != e.version
         )
 
-    def go_on(self, path: Path, jobs: Sequence[Job]) -> Finished | None:
+    def go_on(self, path: Path, jobs: Sequence[Job], unsampled: bool) -> Finished | None:
         """The same from a draft that the state describes, in place of the file."""
+        self._owes_samples = unsampled
         with start_hyper(_PARAMETERS) as hyper, hyper.connect() as connection:
             try:
                 return self._attempt(connection, path, jobs, (), changed=False)
@@ -167,6 +168,8 @@ class Draft:
             self._write_table(connection, plan, new, anew)
         if keys:
             declare_keys(self._mapping, new)
+        if self._owes_samples:
+            new.sample()
         # Closing would hide a failure to write the file out, such as a full disk.
         connection.catalog.detach_all_databases()
         order = [*(table.name for table in self._mapping.tables), *tables]
@@ -204,9 +207,6 @@ class Draft:
 
 
 def sample(path: Path, scratch: Scratch) -> None:
-    """Give a finished draft the samples from which Tableau's Hyper plans its queries."""
     with start_hyper(_PARAMETERS) as hyper, hyper.connect() as connection:
-        file = HyperFile.for_writing(connection, path, "draft", scratch)
-        for name in file.tables():
-            file.execute(f"ANALYZE {file.sql_name(name)}")
+        HyperFile.for_writing(connection, path, "draft", scratch).sample()
         connection.catalog.detach_all_databases()

@@ -119,13 +119,13 @@ class HyperLoad:
         from platform_data_assets.load.hyper_draft import Spoilt
 
         rest = [job for job in behind if job.is_behind(begun.state.tables.get(job.table.name))]
+        draft = self._draft_from(begun.state, True)
         try:
-            finished = self._draft_from(begun.state, True).go_on(begun.path, rest) if rest else None
+            finished = draft.go_on(begun.path, rest, begun.unsampled) if rest else None
         except Spoilt:
             return False
         last = _closed(finished, begun.state) if finished else replace(begun, plans=[])
-        plans = [*begun.hand_over(behind), *last.plans]
-        self._replace(replace(last, plans=plans, unsampled=begun.unsampled), still_held)
+        self._replace(replace(last, plans=[*begun.hand_over(behind), *last.plans]), still_held)
         return True
 
     def _replace(self, draft: Begun, still_held: Callable[[], None]) -> None:

@@ -97,6 +97,11 @@ class HyperFile(SqlTarget):
         rows = self._catalog(f"n.nspname = {literal(table.schema)} AND c.relname = {literal(table.name)}")
         return {row[2]: row[3] for row in rows} or None
 
+    def sample(self) -> None:
+        """Renew the samples from which Hyper, here or in Tableau, plans its queries."""
+        for name in self.tables():
+            self.execute(f"ANALYZE {self.sql_name(name)}")
+
     def export(self, query: str, path: Path) -> None:
         self.execute(f"COPY ({query}) TO {literal(path)} WITH (FORMAT parquet)")
 

@@ -13,6 +13,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 
+from platform_data_assets.collector import collect_seldom
 from platform_data_assets.config.settings import Settings
 from platform_data_assets.config.transformer import TransformerMapping
 from platform_data_assets.report import Report
@@ -102,4 +103,5 @@ def _work() -> None:
 
 if __name__ == "__main__":
     logging.disable()
+    collect_seldom()
     _work()

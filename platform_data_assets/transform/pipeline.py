@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from platform_data_assets.config.transformer import TransformerMapping
 from platform_data_assets.config.transformer_blocks import DELIVERY_HOUR
 from platform_data_assets.report import Report
+from platform_data_assets.storage import raw_paths
 from platform_data_assets.storage.documents import fingerprint
 from platform_data_assets.storage.manifest import Partition
 from platform_data_assets.storage.raw import RawFile
@@ -33,6 +34,9 @@ class Pipeline:
         self.view = self.dataset.read_checked()
         self.report = Report(mapping.asset_key())
         self.columns: Schema = mapping.declared_schema or ALWAYS
+        by_type = all(each.selects_by_type for each in mapping.inputs)
+        self.types = {each.type for each in mapping.inputs} if by_type else None
+        """The only event types that it can take, if the mapping names them."""
         # Only what decides the rows and where they lie: a new description rebuilds nothing.
         self.recipe = fingerprint(
             list((mapping.declared_schema or {}).items()),
@@ -74,7 +78,9 @@ class HourPlan:
     to_read: set[str] = field(init=False)
 
     def __post_init__(self) -> None:
-        matched = ((path, input_for(self.pipeline.mapping.inputs, path)) for path in self.raw)
+        inputs, types = self.pipeline.mapping.inputs, self.pipeline.types
+        paths = self.raw if types is None else (p for p in self.raw if raw_paths.parse(p).type in types)
+        matched = ((path, input_for(inputs, path)) for path in paths)
         self.inputs = {path: position for path, position in matched if position is not None}
         current = self.old_files if self.same_recipe and self.old and self.old.fingerprint else {}
         self.to_read = {p for p in self.inputs if p not in current or current[p][0] != self.raw[p].version}

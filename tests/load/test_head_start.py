@@ -142,11 +142,13 @@ def test_a_head_start_can_be_abandoned_in_the_middle_of_a_statement(hyper, monke
     assert head_start.finish(mapping) is None
 
 
-@pytest.mark.parametrize("early", [False, True])
-def test_after_a_long_import_the_file_has_samples_for_planning_queries(hyper, monkeypatch, early):
+@pytest.mark.parametrize(("early", "more"), [(False, False), (True, False), (True, True)])
+def test_after_a_long_import_the_file_has_samples_for_planning_queries(hyper, monkeypatch, early, more):
     monkeypatch.setattr(hyper_draft, "_LONG_IMPORT_ROWS", 10)
-    mapping = hyper.mapping(events())
+    mapping = hyper.mapping(events(), answers())
     hyper.deliver(H3, {"n": [0, 0, 0, 1] * 50_000})
+    if more:
+        model(hyper, {"total": [1]})
     load(hyper.store, mapping, Settings(), begun=begin(hyper, mapping) if early else None)
     plan = hyper.ask(
         lambda file: file.query('EXPLAIN (FORMAT JSON) SELECT n FROM "Extract".events WHERE n = 0')
