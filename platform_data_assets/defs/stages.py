@@ -58,7 +58,7 @@ class Stages:
                 self._sign_out()
                 self._ahead.close()
                 if self._head_start:
-                    self._head_start.abandon()
+                    self._head_start.close()
 
     def extract(self, name: str, pull: Callable[["Extractor"], Report]) -> Report:
         """One report over every extraction job."""

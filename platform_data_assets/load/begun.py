@@ -1,37 +1,42 @@
-"""A closed draft of a Hyper file, which holds some or all of a load's tables."""
+"""A draft of a Hyper file that holds some of a load's tables, and is still open."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from platform_data_assets.load.job import Job
 from platform_data_assets.load.plan import Plan
 from platform_data_assets.load.state import TargetState
+
+if TYPE_CHECKING:
+    from platform_data_assets.load.hyper_draft import Draft, Finished
 
 
 @dataclass
 class Begun:
     base: TargetState
     """The state of the file that it was made from."""
-    path: Path
-    state: TargetState
-    plans: list[Plan]
-    unsampled: bool
-    """Whether it still needs `hyper_draft.sample`."""
+    draft: "Draft"
+    written: "Finished"
 
-    def suits(self, state: TargetState, jobs: Sequence[Job]) -> bool:
-        """Whether a load of these jobs would have come the same way."""
-        sourced = {job.table.name for job in jobs if job.source}
-        return state == self.base and all(plan.job.table.name in sourced for plan in self.plans)
+    def finish(self, state: TargetState, jobs: Sequence[Job]) -> "Finished | None":
+        """The closed file for these jobs. None if their load has to start afresh."""
+        by_name = {job.table.name: job for job in jobs if job.source}
+        early, tables = self.written.plans, self.written.tables
+        if state != self.base or any(plan.job.table.name not in by_name for plan in early):
+            return None
+        rest = [job for job in jobs if job.is_behind(tables.get(job.table.name))]
+        if not (finished := self.draft.finish(self.written, rest)):
+            return None
+        finished.plans[: len(early)] = [_handed_to(by_name[plan.job.table.name], plan) for plan in early]
+        return finished
 
-    def hand_over(self, jobs: Sequence[Job]) -> list[Plan]:
-        """Its plans as those of `jobs`, whose reports get its notes."""
-        by_name = {job.table.name: job for job in jobs}
-        for plan in self.plans:
-            found, report = plan.job.report, by_name[plan.job.table.name].report
-            for notice in found.notices:
-                report.notice(notice)
-            for warning in found.warnings:
-                report.warn(warning)
-            report.checks |= {name: text for name, text in found.checks.items() if text}
-        return [replace(plan, job=by_name[plan.job.table.name]) for plan in self.plans]
+
+def _handed_to(job: Job, plan: Plan) -> Plan:
+    found, report = plan.job.report, job.report
+    for notice in found.notices:
+        report.notice(notice)
+    for warning in found.warnings:
+        report.warn(warning)
+    report.checks |= {name: text for name, text in found.checks.items() if text}
+    return replace(plan, job=job)

@@ -34,28 +34,32 @@ class _Unannounced(Report):
 
 
 class HeadStart:
-    """Starts when it is made. Call `finish` or `abandon` before the store's session ends."""
+    """Starts when it is made. Call `close` before the store's session ends."""
 
     def __init__(self, store: Store, mapping: LoaderMapping, settings: Settings) -> None:
         self._mapping, self._store, self._settings = mapping, store, settings
         self._load: HyperLoad | None = None
         self._begun: Begun | None = None
+        self._given = False
         self._thread = threading.Thread(target=self._try, name="head start", daemon=True)
         self._thread.start()
 
     def finish(self, mapping: LoaderMapping) -> Begun | None:
-        """The draft, once, for its own mapping. Any load waits, so that one hyperd runs at a time."""
+        """The draft, once, for its own mapping. Any load waits, so that one hyperd works at a time."""
         self._thread.join()
-        if mapping is not self._mapping:
+        if mapping is not self._mapping or self._given:
             return None
-        begun, self._begun = self._begun, None
-        return begun
+        self._given = True
+        return self._begun
 
-    def abandon(self) -> None:
+    def close(self) -> None:
+        """End its hyperd, in the middle of a statement if need be."""
         while self._thread.is_alive():
             if self._load:
                 self._load.interrupt()
             self._thread.join(_SECONDS_BETWEEN_INTERRUPTS)
+        if self._begun:
+            self._begun.draft.discard()
 
     def _try(self) -> None:
         try:

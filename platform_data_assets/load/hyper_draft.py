@@ -1,7 +1,8 @@
 """Writes the next version of a Hyper file in the scratch folder. The file itself is not touched."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from platform_data_assets.load.planning import plan_all
 from platform_data_assets.load.state import TableState, TargetState
 from platform_data_assets.load.stored_file import StoredFile
 from platform_data_assets.load.write import copy_table, write_anew, write_in_place
-from platform_data_assets.storage.scratch import Scratch
 from platform_data_assets.storage.store import Store
 from platform_data_assets.targets.errors import Refused, TargetError
 from platform_data_assets.targets.hyper import HyperFile
@@ -33,7 +33,7 @@ _PARAMETERS = {
     "parallel_bulk_insert": "0",
 }
 # hyperd samples a table for its query planner whenever it has grown by a tenth, and maps all of it to do so.
-# A long import goes without, and `sample` does it once at the end.
+# A long import goes without, and is sampled once at the end.
 _NO_SAMPLES = {"sample_max_tuples": "0"}
 _LONG_IMPORT_ROWS = 100_000
 
@@ -45,8 +45,6 @@ class Finished:
     tables: dict[str, TableState]
     keys: str
     anew: bool
-    unsampled: bool = False
-    """Whether the file still needs `sample`."""
 
 
 class _TableRefused(Exception):
@@ -59,81 +57,104 @@ class _StrictFailure(Exception):
     """No table may be written."""
 
 
-class Spoilt(Exception):
-    """A draft that was begun earlier is of no more use."""
-
-
 class Draft:
     def __init__(
         self, store: Store, mapping: LoaderMapping, file: StoredFile, state: TargetState, trusted: bool
     ) -> None:
         self._store, self._mapping, self._file = store, mapping, file
         self._state, self._trusted = state, trusted
+        self._hyperd = ExitStack()
         self._connection: Any = None
-        self._interrupted = self._unsampled = self._owes_samples = False
+        self._attached: dict[Path, HyperFile] = {}
+        self._interrupted = self._unsampled = False
 
     def write(
         self, jobs: Sequence[Job], abandoned: Collection[str], mapping_changed: bool
     ) -> Finished | None:
         """The closed file, or None if nothing is to be written."""
+        begun = self.begin(jobs, abandoned, mapping_changed)
+        return self.finish(begun, []) if begun else None
+
+    def begin(
+        self, jobs: Sequence[Job], abandoned: Collection[str], mapping_changed: bool
+    ) -> Finished | None:
+        """The same, but the file stays open for `finish` or `discard`: opening it again takes long."""
         exists = self._file.place.stat() is not None
         readable = exists and (self._trusted or takeover.is_sound(self._file, jobs))
         if not readable:
             takeover.warn_of_lost_hours(self._state, jobs)
         self._unsampled = sum(map(self._rows_behind, jobs)) > _LONG_IMPORT_ROWS
-        with start_hyper(_PARAMETERS | (_NO_SAMPLES if self._unsampled else {})) as hyper:
-            while True:
+        with ExitStack() as stack:
+            hyper = stack.enter_context(start_hyper(_PARAMETERS | (_NO_SAMPLES if self._unsampled else {})))
+            connected = stack.enter_context(ExitStack())
+            while not self._interrupted:
+                connected.close()
+                self._connection = connected.enter_context(hyper.connect())
+                path = self._attach(self._file.copy() if readable else None)
                 try:
-                    with hyper.connect() as self._connection:
-                        copy = self._file.copy() if readable else None
-                        return self._attempt(self._connection, copy, jobs, abandoned, mapping_changed)
+                    begun = self._attempt(path, jobs, readable, abandoned, mapping_changed)
                 except _StrictFailure:
-                    return None
+                    break
                 except _TableRefused as refusal:
-                    if self._interrupted:
-                        return None
                     # Hyper cannot undo a table's changes, so the others start again from a clean copy.
                     job = refusal.plan.job
                     job.report.fail(f"Cannot load {job.table.name}: {refusal}")
                     jobs = [each for each in jobs if each is not job]
+                else:
+                    self._hyperd = stack.pop_all() if begun else self._hyperd
+                    return begun
+        return None
+
+    def finish(self, begun: Finished, jobs: Sequence[Job]) -> Finished | None:
+        """Write these tables too, and close the file. None if one of them has spoilt the draft."""
+        earlier = TargetState("hyper") if begun.anew else self._state
+        self._state, self._trusted = replace(earlier, tables=begun.tables), True
+        with self._hyperd:
+            try:
+                more = self._attempt(begun.path, jobs, True, (), False) if jobs else None
+            except (_StrictFailure, _TableRefused):
+                return None
+            # Closing would hide a failure to write the file out, such as a full disk.
+            self._connection.catalog.detach_all_databases()
+        if more:
+            begun = replace(more, plans=[*begun.plans, *more.plans], anew=begun.anew or more.anew)
+        if self._unsampled:
+            with start_hyper(_PARAMETERS) as hyper, hyper.connect() as self._connection:
+                self._attached[self._attach(begun.path)].sample()
+                self._connection.catalog.detach_all_databases()
+        return begun
+
+    def discard(self) -> None:
+        with suppress(TargetError):
+            self._hyperd.close()
+
+    def interrupt(self) -> None:
+        """From another thread: end the statement under way, and with it `begin`."""
+        self._interrupted = True
+        if self._connection:
+            self._connection.cancel()
 
     def _rows_behind(self, job: Job) -> int:
         """About how many rows the job will write, if its source has hours."""
         state = self._state.tables.get(job.table.name)
         held = state.hour_versions if state and self._trusted and not job.bulk else {}
-        hours = (job.source and job.source.hours) or {}
+        hours = ((job.source and job.source.hours) or {}).items()
         return sum(
-            e.rows for hour, e in hours.items() if hour >= job.first_hour and held.get(hour) != e.version
+            each.rows for hour, each in hours if hour >= job.first_hour and held.get(hour) != each.version
         )
 
-    def go_on(self, path: Path, jobs: Sequence[Job], unsampled: bool) -> Finished | None:
-        """The same from a draft that the state describes, in place of the file."""
-        self._owes_samples = unsampled
-        with start_hyper(_PARAMETERS) as hyper, hyper.connect() as connection:
-            try:
-                return self._attempt(connection, path, jobs, (), changed=False)
-            except (_StrictFailure, _TableRefused):
-                raise Spoilt from None
-
-    def interrupt(self) -> None:
-        """From another thread: end the statement under way, and with it `write`."""
-        self._interrupted = True
-        if self._connection:
-            self._connection.cancel()
+    def _attach(self, path: Path | None) -> Path:
+        """With no path, a new and empty file."""
+        scratch = self._store.backend.scratch
+        if path is None:
+            self._connection.catalog.create_database(path := scratch.file(".hyper"))
+        self._attached[path] = HyperFile.for_writing(self._connection, path, f"draft{path.stem}", scratch)
+        return path
 
     def _attempt(
-        self,
-        connection: Any,
-        copy: Path | None,
-        jobs: Sequence[Job],
-        abandoned: Collection[str],
-        changed: bool,
+        self, path: Path, jobs: Sequence[Job], readable: bool, abandoned: Collection[str], changed: bool
     ) -> Finished | None:
-        scratch, readable = self._store.backend.scratch, copy is not None
-        path = copy or scratch.file(".hyper")
-        if not readable:
-            connection.catalog.create_database(path)
-        old = HyperFile.for_writing(connection, path, "old", scratch)
+        old = self._attached[path]
         held = {
             str(name): Held(old, name, columns, self._state.tables.get(str(name)), self._trusted)
             for name, columns in old.tables().items()
@@ -158,23 +179,16 @@ class Draft:
         tables = {str(table.name): table.as_found(origin) for table in others} | planned
         keys = self._keys(tables, jobs)
         anew = not readable or self._needs_new_file(plans, tables, keys, abandoned)
-        new = old
         if anew and readable:
-            connection.catalog.create_database(path := scratch.file(".hyper"))
-            new = HyperFile.for_writing(connection, path, "new", scratch)
+            path = self._attach(None)
             for table in others:
-                copy_table(table, new)
+                copy_table(table, self._attached[path])
         for plan in plans:
-            self._write_table(connection, plan, new, anew)
+            self._write_table(self._connection, plan, self._attached[path], anew)
         if keys:
-            declare_keys(self._mapping, new)
-        if self._owes_samples:
-            new.sample()
-        # Closing would hide a failure to write the file out, such as a full disk.
-        connection.catalog.detach_all_databases()
+            declare_keys(self._mapping, self._attached[path])
         order = [*(table.name for table in self._mapping.tables), *tables]
-        tables = {name: tables[name] for name in order if name in tables}
-        return Finished(path, plans, tables, keys, anew, self._unsampled)
+        return Finished(path, plans, {name: tables[name] for name in order if name in tables}, keys, anew)
 
     @staticmethod
     def _write_table(connection: Any, plan: Plan, file: HyperFile, anew: bool) -> None:
@@ -204,9 +218,3 @@ class Draft:
         for plan in plans:
             staying[plan.job.table.name] = plan.rows.staying * len(plan.schema) if plan.fits_in_place else 0
         return waste.is_mostly_waste(self._state, sum(staying.values()))
-
-
-def sample(path: Path, scratch: Scratch) -> None:
-    with start_hyper(_PARAMETERS) as hyper, hyper.connect() as connection:
-        HyperFile.for_writing(connection, path, "draft", scratch).sample()
-        connection.catalog.detach_all_databases()

@@ -1,7 +1,6 @@
 """Loads a Hyper file: check it against its state, write a copy, rename the copy, then write the state."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from platform_data_assets.config.loader import LoaderMapping
@@ -11,7 +10,6 @@ from platform_data_assets.load.job import Job
 from platform_data_assets.load.keys import keys_fingerprint
 from platform_data_assets.load.loaded import LoadedFile, LoadedTable
 from platform_data_assets.load.places import Place
-from platform_data_assets.load.plan import Plan
 from platform_data_assets.load.sources import Sources
 from platform_data_assets.load.state import TargetState, read_state, write_state
 from platform_data_assets.load.stored_file import StoredFile
@@ -42,10 +40,11 @@ class HyperLoad:
             return
         if not exists and not any(job.source for job in self._jobs):
             return
-        if begun and self._is_routine(exists) and begun.suits(state, behind):
-            if self._go_on(begun, behind, still_held):
+        if begun:
+            if self._is_routine(exists) and (finished := begun.finish(state, behind)):
+                self._replace(finished, still_held)
                 return
-            begun.path.unlink()
+            begun.draft.discard()
         self._trusted = exists and bool(state.tables) and file.checksum() == state.checksum
         if self._trusted and not behind and not self._mapping_changed():
             # The store was copied or moved, which changes only the file's time.
@@ -61,10 +60,12 @@ class HyperLoad:
         jobs = [job for job in self._open(sources, exists) if _is_transformed(job)]
         if not jobs or (exists and self._file.checksum() != self.state.checksum):
             return None
-        finished = self._draft_from(self.state, exists).write(jobs, (), False)
-        if finished is None or any(job.report.exit_status for job in jobs):
+        draft = self._new_draft()
+        written = draft.begin(jobs, (), False)
+        if written is None or any(job.report.exit_status for job in jobs):
+            draft.discard()
             return None
-        return _closed(finished, self.state)
+        return Begun(self.state, draft, written)
 
     def interrupt(self) -> None:
         """From another thread. It may take several calls to end `begin`."""
@@ -100,45 +101,27 @@ class HyperLoad:
             and "append" not in table.write_mode
         ]
 
-    def _draft_from(self, state: TargetState, trusted: bool) -> "Draft":
+    def _new_draft(self) -> "Draft":
         # Imported here, so that a load with nothing new does not pay for the Hyper library.
         from platform_data_assets.load.hyper_draft import Draft
 
-        self._draft = Draft(self._store, self._mapping, self._file, state, trusted)
+        self._draft = Draft(self._store, self._mapping, self._file, self.state, self._trusted)
         return self._draft
 
     def _rewrite(self, behind: Sequence[Job], still_held: Callable[[], None]) -> None:
-        finished = self._draft_from(self.state, self._trusted).write(
-            behind if self._trusted else self._jobs, self._abandoned(), self._mapping_changed()
-        )
-        if finished:
-            self._replace(_closed(finished, self.state), still_held)
+        jobs = behind if self._trusted else self._jobs
+        if finished := self._new_draft().write(jobs, self._abandoned(), self._mapping_changed()):
+            self._replace(finished, still_held)
 
-    def _go_on(self, begun: Begun, behind: Sequence[Job], still_held: Callable[[], None]) -> bool:
-        """False if the load has to start afresh, which then reports the cause."""
-        from platform_data_assets.load.hyper_draft import Spoilt
-
-        rest = [job for job in behind if job.is_behind(begun.state.tables.get(job.table.name))]
-        draft = self._draft_from(begun.state, True)
-        try:
-            finished = draft.go_on(begun.path, rest, begun.unsampled) if rest else None
-        except Spoilt:
-            return False
-        last = _closed(finished, begun.state) if finished else replace(begun, plans=[])
-        self._replace(replace(last, plans=[*begun.hand_over(behind), *last.plans]), still_held)
-        return True
-
-    def _replace(self, draft: Begun, still_held: Callable[[], None]) -> None:
-        if draft.unsampled:
-            from platform_data_assets.load.hyper_draft import sample
-
-            sample(draft.path, self._file.scratch)
-        draft.state.checksum = checksum(draft.path)
+    def _replace(self, finished: "Finished", still_held: Callable[[], None]) -> None:
+        state = TargetState("hyper", finished.tables, keys=finished.keys, checksum=checksum(finished.path))
+        state.size = finished.path.stat().st_size
+        waste.note_size(state, None if finished.anew else self.state)
         still_held()
         self._trusted = False
-        self._file.replace(draft.path)
-        self._save(draft.state, still_held)
-        for plan in draft.plans:
+        self._file.replace(finished.path)
+        self._save(state, still_held)
+        for plan in finished.plans:
             plan.report_written()
 
     def _save(self, state: TargetState, still_held: Callable[[], None]) -> None:
@@ -169,9 +152,3 @@ class HyperLoad:
 def _is_transformed(job: Job) -> bool:
     folders = job.source.datasets if job.source else {}
     return bool(folders) and all(folder.startswith("transform/") for folder in folders)
-
-
-def _closed(finished: "Finished", earlier: TargetState) -> Begun:
-    state = TargetState("hyper", finished.tables, finished.path.stat().st_size, keys=finished.keys)
-    waste.note_size(state, None if finished.anew else earlier)
-    return Begun(earlier, finished.path, state, finished.plans, finished.unsampled)

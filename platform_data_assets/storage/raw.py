@@ -20,12 +20,12 @@ __all__ = ["RAW_LOCK", "REFERENCE", "Ledger", "RawFile", "RawFiles", "RawHour"]
 
 RAW_LOCK = "the Tableau sign-in and the raw files"
 """Held by whoever fetches or deletes raw files."""
-_DAY_FOLDER = re.compile(r".*?/d=[^/]*(?=/)")
-_HOUR_FOLDER = re.compile(r".*?/h=[^/]*(?=/)")
+_DAY_FOLDER = re.compile(r"/d=[^/]*(?=/)")
+_HOUR_FOLDER = re.compile(r"/h=[^/]*(?=/)")
 
 
 def _folder(key: str, pattern: re.Pattern[str]) -> str:
-    return found[0] if (found := pattern.match(key)) else key.rpartition("/")[0]
+    return key[: found.end()] if (found := pattern.search(key)) else key.rpartition("/")[0]
 
 
 class RawFiles:

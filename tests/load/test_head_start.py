@@ -3,6 +3,7 @@
 import re
 import threading
 
+import psutil
 import pyarrow as pa
 import pytest
 
@@ -126,6 +127,30 @@ def test_a_file_that_is_locked_or_not_as_it_was_left_gets_no_head_start(hyper):
     assert begin(hyper, mapping) is None
 
 
+def test_a_draft_that_is_never_used_leaves_no_hyperd(hyper):
+    mapping, before = hyper.mapping(events()), psutil.Process().children()
+    hyper.deliver(H1, {"n": [1]})
+    head_start = HeadStart(hyper.store, mapping, Settings())
+    assert head_start.finish(mapping)
+    head_start.close()
+    assert psutil.Process().children() == before
+
+
+def test_a_hyperd_that_died_while_it_waited_leaves_the_file_as_it_was(hyper):
+    mapping, others = hyper.mapping(events()), set(psutil.Process().children())
+    hyper.deliver(H1, {"n": [1]})
+    hyper.load(events())
+    before = hyper.stored()
+    hyper.deliver(H2, {"n": [2]})
+    begun = begin(hyper, mapping)
+    (hyperd,) = set(psutil.Process().children()) - others
+    hyperd.kill()
+    assert load(hyper.store, mapping, Settings(), begun=begun)[0].errors
+    assert hyper.stored() == before
+    hyper.load(events())
+    assert hyper.values("n") == [1, 2]
+
+
 def test_a_head_start_can_be_abandoned_in_the_middle_of_a_statement(hyper, monkeypatch):
     started = threading.Event()
 
@@ -138,7 +163,7 @@ def test_a_head_start_can_be_abandoned_in_the_middle_of_a_statement(hyper, monke
     hyper.deliver(H1, {"n": [1]})
     head_start = HeadStart(hyper.store, mapping, Settings())
     assert started.wait(60)
-    head_start.abandon()
+    head_start.close()
     assert head_start.finish(mapping) is None
 
 
