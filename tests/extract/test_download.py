@@ -1,23 +1,18 @@
 """Downloads over TLS, through a proxy and by redirect, against small servers on loopback."""
 
-import ipaddress
 import socket
-import ssl
 import threading
 from contextlib import closing, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from platform_data_assets.config.settings import Settings
 from platform_data_assets.extract import network
 from platform_data_assets.extract.download import Downloader
 from platform_data_assets.extract.etags import Etags
 from platform_data_assets.extract.failures import Patience
-from tests.extract.helpers import ago
+from tests.tls import server_context
 
 
 class Echo(BaseHTTPRequestHandler):
@@ -47,24 +42,8 @@ def fetch(store, url):
     return store.backend.read("extract/file").decode() if isinstance(outcome, int) else outcome
 
 
-@pytest.fixture
-def certificate(tmp_path):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, ago(1), ago(-3))
-    pem, path = serialization.Encoding.PEM, tmp_path / "server.pem"
-    path.write_bytes(
-        builder.add_extension(address, False).sign(key, hashes.SHA256()).public_bytes(pem)
-        + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-    )
-    return path
-
-
-def test_a_certificate_is_checked_against_the_bundle_that_the_environment_names(
-    store, certificate, monkeypatch
-):
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate)
+def test_a_certificate_is_checked_against_the_bundle_that_the_environment_names(store, tmp_path, monkeypatch):
+    context, certificate = server_context(tmp_path)
     with serving(context) as url:
         refusal = fetch(store, f"{url}/a")
         assert "SSL_CERT_FILE" in str(refusal)

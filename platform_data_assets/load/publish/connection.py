@@ -112,8 +112,9 @@ class Connection:
         self._reply = reply
         if reply.is_redirect:
             target = urlsplit(urljoin(reply.url, reply.headers["Location"]))
-            # The client would send the token on to any host.
-            if target.hostname != urlsplit(reply.url).hostname:
+            # The client would send the token on to any host, and in the clear.
+            asked = urlsplit(reply.url)
+            if target.hostname != asked.hostname or target.scheme not in (asked.scheme, "https"):
                 raise SignInFailed(
                     f"{self._config.server_url} redirects to {target.scheme}://{target.hostname}. "
                     "If that is your Tableau, make it the `server_url`."
