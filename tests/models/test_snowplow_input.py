@@ -97,6 +97,14 @@ def test_unreadable_rows_are_rejected_until_their_file_is_mended(store, tmp_path
     assert rejects(store) == [short]
 
 
+def test_a_file_of_one_line_fails_unless_that_is_a_header(store, tmp_path):
+    write_csv(path := tmp_path / "events.csv", [view("p1", at(0))])
+    path.write_text(path.read_text().splitlines()[0])
+    run(store, web_model(path))
+    path.write_text("not an event\n")
+    assert "lacks the required columns" in run(store, web_model(path), fails=True)["page_views"].errors[0]
+
+
 def test_a_bad_file_is_named_and_holds_no_other_up(store, tmp_path):
     lacking = {k: v for k, v in view("bad", at(0)).items() if k not in ("derived_tstamp", WEB_PAGE)}
     write_csv(tmp_path / "in" / "lacking.csv", [lacking])

@@ -12,6 +12,7 @@ from platform_data_assets.formats.reading import Reading, fault_table
 from platform_data_assets.formats.staged import stage
 from platform_data_assets.models.context import Context
 from platform_data_assets.models.snowplow.columns import ENRICHED_FIELDS, REQUIRED
+from platform_data_assets.models.snowplow.convert import check_columns, plain_name
 from platform_data_assets.storage.schema import LINE
 
 _PARQUET_MAGIC = b"PAR1"
@@ -30,6 +31,9 @@ def read_file(context: Context, path: Path) -> Iterator[pa.Table]:
         # Parsed to its end first, so that a file that breaks off gives no rows at all.
         staged = stage(_enriched_tsv(path, reading) if enriched else parse(path, reading), reading, folder)
         tell(reading, context.report)
+        if staged.schema and not staged.rows:
+            # A file of one line that is no event would otherwise pass for a header.
+            check_columns(str(path), [plain_name(name) for name in staged.schema])
         yield from staged.tables()
         yield from staged.faults()
 
