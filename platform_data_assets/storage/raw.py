@@ -1,5 +1,6 @@
 """The raw files under `extract/`: their layout, their presence, and their ledgers."""
 
+import logging
 import os
 import re
 import time
@@ -17,6 +18,8 @@ from platform_data_assets.storage.raw_paths import REFERENCE, ROOT, Kind, Layout
 from platform_data_assets.storage.store import Store
 
 __all__ = ["RAW_LOCK", "REFERENCE", "Ledger", "RawFile", "RawFiles", "RawHour"]
+
+log = logging.getLogger(__name__)
 
 RAW_LOCK = "the Tableau sign-in and the raw files"
 """Held by whoever fetches or deletes raw files."""
@@ -139,7 +142,12 @@ class RawFiles:
         _ = self.layout
         found: dict[Kind, dict[str, Entry]] = {"activity_log": {}, "snapshots": {}}
         for path, entry in stored_files(self.store.backend):
-            found[raw_paths.parse(path).kind][path] = entry
+            if raw_paths.is_storable(path):
+                found[raw_paths.parse(path).kind][path] = entry
+            else:
+                log.warning(
+                    "%r has a name that the store cannot take, and is not read. Rename it.", entry.key
+                )
         for kind, entries in found.items():
             ledger = Ledger(self.store, kind)
             self._enter(ledger, entries)

@@ -91,6 +91,11 @@ def key_of(path: str, layout: Layout) -> str:
     return f"{ROOT}/{check_key(name)}"
 
 
+def is_storable(path: str) -> bool:
+    """For the path of a file that is in the store, but that someone else may have put there."""
+    return path.isprintable() and "\\" not in path
+
+
 def path_of(key: str) -> str:
     """Tableau's path of a stored file: its identity, the same in both layouts."""
     name = _ESCAPED.sub(lambda found: chr(int(found[1], 16)), key.removeprefix(f"{ROOT}/"))

@@ -110,7 +110,7 @@ class Batch:
 
     def _open(self, path: str) -> IO[bytes] | None:
         known = self._files[path]
-        if known.pruned:
+        if known.pruned or not raw_paths.is_storable(path):
             return None
         try:
             if known.size <= _LARGEST_READ_WHOLE:

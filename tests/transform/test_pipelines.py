@@ -1,4 +1,5 @@
 import csv
+import os
 import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -240,3 +241,15 @@ def test_a_file_that_was_away_is_read_when_it_is_back(store, tmp_path):
     away.rename(path)
     assert not run(store).warnings
     assert column(store, "n") == [1]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no such names")
+@pytest.mark.parametrize("name", ["a\\b.txt", "a\nb.txt"])
+def test_a_file_whose_name_cannot_be_stored_is_named_and_stops_no_other(store, caplog, name):
+    odd = store.backend.local_file(deliver(store, [{"n": 1}])).with_name(name)
+    odd.write_bytes(b'{"n": 2}\n')
+    assert not run(store).errors
+    assert (column(store, "n"), "Rename it" in caplog.text) == ([1], True)
+    odd.rename(odd.with_name("b.txt"))
+    run(store)
+    assert column(store, "n") == [1, 2]
