@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from platform_data_assets.load.job import Job
 from platform_data_assets.load.plan import Plan
 from platform_data_assets.load.state import TargetState
+from platform_data_assets.targets.errors import TargetError
 
 if TYPE_CHECKING:
     from platform_data_assets.load.hyper_draft import Draft, Finished
@@ -26,7 +27,12 @@ class Begun:
         if state != self.base or any(plan.job.table.name not in by_name for plan in early):
             return None
         rest = [job for job in jobs if job.is_behind(tables.get(job.table.name))]
-        if not (finished := self.draft.finish(self.written, rest)):
+        try:
+            finished = self.draft.finish(self.written, rest)
+        except TargetError:
+            # Its hyperd may have died while it waited.
+            return None
+        if not finished:
             return None
         finished.plans[: len(early)] = [_handed_to(by_name[plan.job.table.name], plan) for plan in early]
         return finished

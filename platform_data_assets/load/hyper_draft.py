@@ -31,6 +31,8 @@ _PARAMETERS = {
     "memtracker_hard_reclaim_threshold": "600m",
     # Each inserting thread would take a block of 131,072 rows, some 300 MB for the table of all events.
     "parallel_bulk_insert": "0",
+    # A file keeps 1,000 rows of each sample. With no more than that, hyperd would read them at every opening.
+    "sample_max_tuples": "1001",
 }
 # hyperd samples a table for its query planner whenever it has grown by a tenth, and maps all of it to do so.
 # A long import goes without, and is sampled once at the end.

@@ -4,8 +4,10 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.faults.recovery import BUNDLE, EVENTS
@@ -22,6 +24,9 @@ STAGES = {
     "publish": (r"/state/publish/", 2),
 }
 """What each stage stores, and how many such files it stores at the least."""
+
+HYPERD_VICTIMS = {"the first hyperd": 0, "every hyperd": 1, "its client": -signal.SIGKILL}
+"""With the status in which the run then ends."""
 
 # The disk exists only for this command, and what the run left on it is carried out afterwards.
 _ON_A_SMALL_DISK = """
@@ -41,13 +46,18 @@ def kill_in_stage(world, stage, chance):
     assert world.run(launcher=victim).status == -signal.SIGKILL
 
 
-def kill_while_hyperd_works(world, chance, *, hyperd_itself):
+def kill_while_hyperd_works(world, chance, victim):
+    """The first hyperd only gives the load a head start, so the run does without it."""
     run = world.start()
     hyperd = run.hyperd()
     assert hyperd
     time.sleep(chance.uniform(0, 0.1))
-    (hyperd if hyperd_itself else run.process).kill()
-    assert run.finish().status == (1 if hyperd_itself else -signal.SIGKILL)
+    (run.process if victim == "its client" else hyperd).kill()
+    while victim == "every hyperd" and (hyperd := run.hyperd(other_than=hyperd)):
+        time.sleep(chance.uniform(0, 0.1))
+        with suppress(psutil.NoSuchProcess):
+            hyperd.kill()
+    assert run.finish().status == HYPERD_VICTIMS[victim]
 
 
 def fill_the_disk(world, room_kb):

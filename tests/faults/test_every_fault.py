@@ -40,9 +40,9 @@ def test_the_run_is_killed(world, stage, chance):
     assert_one_run_recovers(world)
 
 
-@pytest.mark.parametrize("victim", ["hyperd", "its client"])
+@pytest.mark.parametrize("victim", mishaps.HYPERD_VICTIMS)
 def test_a_kill_while_hyperd_works(world, victim, chance):
-    mishaps.kill_while_hyperd_works(world, chance, hyperd_itself=victim == "hyperd")
+    mishaps.kill_while_hyperd_works(world, chance, victim)
     assert_one_run_recovers(world)
 
 

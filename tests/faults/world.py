@@ -66,12 +66,12 @@ class Run:
                     found.append(psutil.Process(pid))
         return found
 
-    def hyperd(self):
-        """Wait for its first hyperd. None if it ends without one."""
+    def hyperd(self, other_than=None):
+        """Wait for a hyperd. None if it ends without one."""
         while True:
             for member in self.members():
                 with suppress(psutil.Error):
-                    if member.name() == "hyperd":
+                    if member.name() == "hyperd" and member != other_than:
                         return member
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(0.02)

@@ -136,18 +136,15 @@ def test_a_draft_that_is_never_used_leaves_no_hyperd(hyper):
     assert psutil.Process().children() == before
 
 
-def test_a_hyperd_that_died_while_it_waited_leaves_the_file_as_it_was(hyper):
+def test_a_hyperd_that_died_while_it_waited_fails_nothing(hyper):
     mapping, others = hyper.mapping(events()), set(psutil.Process().children())
     hyper.deliver(H1, {"n": [1]})
     hyper.load(events())
-    before = hyper.stored()
     hyper.deliver(H2, {"n": [2]})
     begun = begin(hyper, mapping)
     (hyperd,) = set(psutil.Process().children()) - others
     hyperd.kill()
-    assert load(hyper.store, mapping, Settings(), begun=begun)[0].errors
-    assert hyper.stored() == before
-    hyper.load(events())
+    assert not load(hyper.store, mapping, Settings(), begun=begun)[0].errors
     assert hyper.values("n") == [1, 2]
 
 
