@@ -30,5 +30,6 @@ def command(settings: Settings, list_sites: bool, list_events: bool, list_entiti
         return
     project = Project(settings)
     jobs, keep_all = project.extractions, project.history_entities
+    stages.print_warnings(project)
     with running("extract", settings) as run:
         stages.extract(run, jobs, keep_all)

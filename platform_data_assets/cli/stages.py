@@ -15,9 +15,13 @@ from platform_data_assets.config.transformer import TransformerMapping
 def checked_project(settings: Settings) -> Project:
     project = Project.load(settings)
     project.check_loaders()
+    print_warnings(project)
+    return project
+
+
+def print_warnings(project: Project) -> None:
     for warning in project.warnings:
         click.echo(f"Warning: {warning}", err=True)
-    return project
 
 
 def run_everything(run: Run, project: Project) -> None:
