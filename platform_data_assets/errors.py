@@ -1,6 +1,6 @@
 """Expected errors. Each is shown as one message that names the cause and the cure, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
@@ -30,3 +30,8 @@ def choices(given: object, valid: Iterable[str]) -> str:
     near = get_close_matches(str(given).lower(), by_lower_case, n=1)
     hint = f"Did you mean '{by_lower_case[near[0]]}'? " if near else ""
     return f"{hint}Valid: {', '.join(by_lower_case.values()) or 'none'}."
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """A list for a message, cut short."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

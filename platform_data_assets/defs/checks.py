@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import dagster as dg
 
 from platform_data_assets.defs.blueprint import identifier
+from platform_data_assets.errors import first_few
 from platform_data_assets.storage.view import DatasetView
 
 OF_PIPELINES = ("rejects", "schema_drift")
@@ -34,7 +35,7 @@ def _rejects(view: DatasetView, hours: Iterable[str]) -> str | None:
     counts = {hour: view.summaries[hour].rejects for hour in sorted(hours) if hour in view.summaries}
     if not (total := sum(counts.values())):
         return None
-    where = _some([hour for hour, count in counts.items() if count])
+    where = first_few([hour for hour, count in counts.items() if count], _MOST_NAMED)
     return f"{total} lines were rejected, in {where}. They are in {view.paths.rejects}, with the reasons."
 
 
@@ -44,9 +45,4 @@ def _drift(before: Mapping[str, str], after: Mapping[str, str]) -> str | None:
         *(f"{name} is gone" for name in before if name not in after),
         *(f"{n} was {before[n]} and is {kind}" for n, kind in after.items() if before.get(n, kind) != kind),
     ]
-    return f"{_some(changes)}." if before and changes else None
-
-
-def _some(items: list[str]) -> str:
-    more = f" and {len(items) - _MOST_NAMED} more" if len(items) > _MOST_NAMED else ""
-    return ", ".join(items[:_MOST_NAMED]) + more
+    return f"{first_few(changes, _MOST_NAMED)}." if before and changes else None

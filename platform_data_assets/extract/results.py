@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from platform_data_assets.errors import first_few
 from platform_data_assets.report import Report
 from platform_data_assets.storage import raw_paths
 
@@ -27,6 +28,4 @@ class ExtractReport(Report):
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
-    """A list for a message, cut short."""
-    listed = sorted(names)
-    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")
+    return first_few(sorted(names), most)

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 from platform_data_assets.storage.backend import Backend
 from platform_data_assets.storage.dataset import Dataset
 from platform_data_assets.storage.manifest import Part
+from platform_data_assets.storage.quoting import identifier, literal
 from platform_data_assets.storage.schema import (
     BYTES,
     TIMESTAMP,
@@ -22,13 +23,7 @@ from platform_data_assets.storage.schema import (
 )
 from platform_data_assets.storage.view import DatasetView
 
-
-def identifier(*names: str) -> str:
-    return ".".join('"' + name.replace('"', '""') + '"' for name in names)
-
-
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
+__all__ = ["connect", "copy_to_part", "identifier", "literal", "path_literal", "select", "sql_type"]
 
 
 def path_literal(path: Path) -> str:

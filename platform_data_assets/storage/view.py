@@ -143,10 +143,13 @@ class DatasetView:
             raise DamagedParts(self.paths.folder, damaged)
         return [path for path in paths if path]
 
-    def damaged(self, names: Iterable[str]) -> list[str]:
-        """Those of the partitions that have a missing or altered part. Remote parts go by their size."""
+    def damaged(self, names: Iterable[str], *, download: bool = False) -> list[str]:
+        """Those of the partitions that have a missing or altered part.
+
+        Remote parts go by their size, unless they may be downloaded.
+        """
         parts = [part for each in self.partitions(names) for part in (*each.parts, *each.rejects)]
-        if parts and self.backend.remote:
+        if parts and self.backend.remote and not download:
             folders = (self.paths.folder, self.paths.rejects)
             sizes = {entry.key: entry.size for folder in folders for entry in self.backend.walk(folder)}
             return sorted({part.partition for part in parts if sizes.get(part.key) != part.size})

@@ -1,14 +1,14 @@
-"""Names and text in SQL."""
+"""Tables and hours in a target's SQL."""
 
 from typing import NamedTuple
 
+from platform_data_assets.storage.quoting import identifier, literal
+
+__all__ = ["TableName", "hour_literal", "literal", "quote"]
+
 
 def quote(*names: str | None) -> str:
-    return ".".join('"' + name.replace('"', '""') + '"' for name in names if name)
-
-
-def literal(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
+    return identifier(*filter(None, names))
 
 
 def hour_literal(hour: str) -> str:

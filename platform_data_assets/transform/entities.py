@@ -102,17 +102,10 @@ def _build_and_export(
         except DamagedParts as damage:
             if repaired:
                 raise
-            dataset.invalidate({*damage.partitions, *_all_damaged(dataset.read())})
+            stored = dataset.read()
+            dataset.invalidate({*damage.partitions, *stored.damaged(stored.summaries, download=True)})
             repaired = True
     return view
-
-
-def _all_damaged(view: DatasetView) -> list[str]:
-    try:
-        view.files(view.parts())
-    except DamagedParts as damage:
-        return damage.partitions
-    return []
 
 
 def _file_name(mapping: TransformerMapping, entity: str) -> str:
