@@ -45,6 +45,7 @@ class Stages:
         self._stay_signed_in = stay_signed_in
         self._ahead = ahead or TransformAhead(project.settings, [])
         self._loads_follow = loads_follow
+        self._untransformed = {mapping.output_filename for mapping in project.transformers}
         self._head_start: HeadStart | None = None
         self._signed_in = ExitStack()
         self._extractor: tuple[Settings, Extractor] | None = None
@@ -81,6 +82,7 @@ class Stages:
     ) -> list[Report]:
         from platform_data_assets.transform.logs import transform_logs
 
+        self._untransformed -= {mapping.output_filename for mapping in mappings}
         return self._attempt(
             "transform", lambda: transform_logs(self.store, mappings, hours, begun=self._ahead.finish())
         )
@@ -88,6 +90,7 @@ class Stages:
     def entities(self, mapping: TransformerMapping, names: Sequence[str] | None) -> list[Report]:
         from platform_data_assets.transform.entities import transform_entities
 
+        self._untransformed.discard(mapping.output_filename)
         return self._attempt(mapping.output_dir, lambda: transform_entities(self.store, mapping, names))
 
     def ingest(self, job: IngestionJob, params: Mapping[str, str]) -> list[Report]:
@@ -113,7 +116,8 @@ class Stages:
 
     def _begin_a_load(self) -> None:
         mapping = next((each for each in self.project.loaders if each.target.type == "hyper"), None)
-        if mapping and self._loads_follow and not self.fatal and not self._head_start:
+        # A model of other events can come before the transforms.
+        if mapping and self._loads_follow and not (self._untransformed or self.fatal or self._head_start):
             from platform_data_assets.load.head_start import HeadStart
 
             self._head_start = HeadStart(self.store, mapping, self.project.settings)

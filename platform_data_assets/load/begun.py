@@ -27,6 +27,9 @@ class Begun:
         if state != self.base or any(plan.job.table.name not in by_name for plan in early):
             return None
         rest = [job for job in jobs if job.is_behind(tables.get(job.table.name))]
+        # A second pass over a table would count its rows twice, and take its own first pass for drift.
+        if {job.table.name for job in rest} & {plan.job.table.name for plan in early}:
+            return None
         try:
             finished = self.draft.finish(self.written, rest)
         except TargetError:

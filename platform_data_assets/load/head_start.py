@@ -41,12 +41,13 @@ class HeadStart:
         self._load: HyperLoad | None = None
         self._begun: Begun | None = None
         self._given = False
-        self._thread = threading.Thread(target=self._try, name="head start", daemon=True)
-        self._thread.start()
+        # After a `join` that Ctrl-C broke off, a thread would pass for ended.
+        self._ended = threading.Event()
+        threading.Thread(target=self._try, name="head start", daemon=True).start()
 
     def finish(self, mapping: LoaderMapping) -> Begun | None:
         """The draft, once, for its own mapping. Any load waits, so that one hyperd works at a time."""
-        self._thread.join()
+        self._ended.wait()
         if mapping is not self._mapping or self._given:
             return None
         self._given = True
@@ -54,10 +55,10 @@ class HeadStart:
 
     def close(self) -> None:
         """End its hyperd, in the middle of a statement if need be."""
-        while self._thread.is_alive():
+        while not self._ended.is_set():
             if self._load:
                 self._load.interrupt()
-            self._thread.join(_SECONDS_BETWEEN_INTERRUPTS)
+            self._ended.wait(_SECONDS_BETWEEN_INTERRUPTS)
         if self._begun:
             self._begun.draft.discard()
 
@@ -68,6 +69,8 @@ class HeadStart:
         except Exception:
             # The load meets the same failure, and reports it.
             log.debug("%s gets no head start.", self._mapping.load_name, exc_info=True)
+        finally:
+            self._ended.set()
 
     def _begin(self) -> None:
         store, mapping, target = self._store, self._mapping, self._mapping.target

@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 
 import dagster as dg
 import pytest
@@ -9,6 +10,7 @@ from platform_data_assets.defs.partitions import Partitions
 from platform_data_assets.defs.runner import run_all
 from platform_data_assets.errors import ConfigError, PlatformDataError
 from platform_data_assets.storage.store import Store
+from platform_data_assets.targets.hyper import HyperFile
 from tests.defs.helpers import EVENTS, LOGS, WITH_ROSTER, as_loaded, events_in, small_project
 
 
@@ -26,6 +28,25 @@ def test_failures_stay_apart_and_dagster_says_nothing(tmp_path, sandbox, capfd):
     assert events_in(tmp_path / "store/loader/bundle.hyper") == as_loaded(delivered)
     assert sandbox.requests["login"] == 1
     assert capfd.readouterr() == ("", "")
+
+
+def test_a_load_begins_beside_the_models_but_not_before_the_transforms(tmp_path, sandbox, monkeypatch):
+    models = {
+        "models/usage.yaml": "model_name: usage\nsource: {type: tableau}",
+        "models/web.yaml": "model_name: web\nsource: {type: snowplow, path: none.csv}\n"
+        "output_schema: web\nscratch_schema: web_scratch",
+    }
+    imports, original = [], HyperFile.import_pieces
+
+    def record(self, table, *more):
+        imports.append((table.name, threading.current_thread().name))
+        original(self, table, *more)
+
+    monkeypatch.setattr(HyperFile, "import_pieces", record)
+    assert statuses(run_all(small_project(tmp_path, sandbox, models))) == {}
+    assert imports == [("ActivityLog", "head start"), ("users", "head start")]
+    delivered = [line.event for file in sandbox.tenant.files() for line in file.lines()]
+    assert events_in(tmp_path / "store/loader/bundle.hyper") == as_loaded(delivered)
 
 
 def test_a_fault_in_a_stage_is_reported_without_secrets(tmp_path, sandbox, monkeypatch):

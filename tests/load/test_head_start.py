@@ -1,6 +1,8 @@
 """A load that goes on from a head start gives what a plain load would."""
 
+import os
 import re
+import signal
 import threading
 
 import psutil
@@ -71,13 +73,14 @@ def test_each_table_is_written_once_and_nothing_shows_before_the_load(hyper, imp
     assert imported == ["events", "answers"] * 2
 
 
-def test_hours_that_change_after_the_head_start_are_loaded_too(hyper):
-    mapping = hyper.mapping(events())
+def test_hours_that_change_after_the_head_start_are_loaded_once_and_are_no_drift(hyper):
+    mapping = hyper.mapping(events("strict_append"))
     hyper.deliver(H1, {"n": [1]})
     begun = begin(hyper, mapping)
     hyper.deliver(H1, {"n": [1, 2]})
-    hyper.deliver(H2, {"n": [3]})
-    load(hyper.store, mapping, Settings(), begun=begun)
+    hyper.deliver(H2, {"n": [3], "new": ["x"]})
+    [report] = load(hyper.store, mapping, Settings(), begun=begun)
+    assert (report.errors, report.counts["rows"]) == ([], 3)
     assert hyper.values("n") == [1, 2, 3]
 
 
@@ -148,7 +151,8 @@ def test_a_hyperd_that_died_while_it_waited_fails_nothing(hyper):
     assert hyper.values("n") == [1, 2]
 
 
-def test_a_head_start_can_be_abandoned_in_the_middle_of_a_statement(hyper, monkeypatch):
+@pytest.mark.skipif(os.name == "nt", reason="sends a signal")
+def test_ctrl_c_ends_a_head_start_in_the_middle_of_a_statement(hyper, monkeypatch):
     started = threading.Event()
 
     def endless(self, *_):
@@ -156,12 +160,15 @@ def test_a_head_start_can_be_abandoned_in_the_middle_of_a_statement(hyper, monke
         self.execute("SELECT count(*) FROM generate_series(1, 10000000000000) AS s(n) WHERE n % 7 = 9")
 
     monkeypatch.setattr(HyperFile, "import_pieces", endless)
-    mapping = hyper.mapping(events())
+    mapping, before = hyper.mapping(events()), psutil.Process().children()
     hyper.deliver(H1, {"n": [1]})
     head_start = HeadStart(hyper.store, mapping, Settings())
     assert started.wait(60)
+    with pytest.raises(KeyboardInterrupt):
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        head_start.finish(mapping)
     head_start.close()
-    assert head_start.finish(mapping) is None
+    assert psutil.Process().children() == before
 
 
 @pytest.mark.parametrize(("early", "more"), [(False, False), (True, False), (True, True)])
