@@ -58,7 +58,7 @@ class Connection(ABC):
 def connect(origin: str, timeout: float) -> Connection:
     url = httpx.URL(origin)
     proxy = network.proxy_for(url)
-    return _Proxied(url, timeout, proxy) if proxy else _Direct(url, timeout)
+    return _Tolerant(url, timeout, proxy) if proxy else _Direct(url, timeout)
 
 
 class _Incoming:
@@ -115,32 +115,38 @@ class _Direct(Connection):
         super().__init__(url, timeout)
         self._head = b"".join(b"%b: %b\r\n" % header for header in self._headers)
         self._socket: socket.socket | None = None
+        self._tolerant: _Tolerant | None = None
+
+    def _get(self, target: bytes) -> AbstractContextManager[Reply]:
+        if self._tolerant:
+            return self._tolerant._get(target)
+        reply, was_idle = _Incoming(), self._socket is not None
+        try:
+            channel = self._socket = self._socket or self._open()
+            channel.sendall(b"GET %b HTTP/1.1\r\n%b\r\n" % (target, self._head))
+            while not reply.status:
+                reply.feed(channel.recv(_READ_BYTES))
+            if not (was_idle and reply.status == 408):
+                return self._reading(channel, reply)
+        except httptools.HttpParserError:
+            # Some servers bend the rules of HTTP, and this parser is strict.
+            self._tolerant = _Tolerant(self._url, self._timeout, None)
+        except self._ERRORS as error:
+            if not was_idle or reply.received or isinstance(error, TimeoutError):
+                self._hang_up()
+                raise Broken from error
+        # A server may give up an idle connection at any time, with or without a word. That is no failure.
+        self._hang_up()
+        return self._get(target)
 
     @contextmanager
-    def _get(self, target: bytes) -> Iterator[Reply]:
-        reply = _Incoming()
+    def _reading(self, channel: socket.socket, reply: _Incoming) -> Iterator[Reply]:
         try:
-            channel = self._ask(b"GET %b HTTP/1.1\r\n%b\r\n" % (target, self._head), reply)
             yield Reply(reply.status, reply.headers, self._body(channel, reply))
         finally:
             reply.release()
             if not (reply.is_whole and reply.keeps_alive):
-                self.close()
-
-    def _ask(self, request: bytes, reply: _Incoming) -> socket.socket:
-        was_idle = self._socket is not None
-        try:
-            channel = self._socket = self._socket or self._open()
-            channel.sendall(request)
-            while not reply.status:
-                reply.feed(channel.recv(_READ_BYTES))
-            return channel
-        except self._ERRORS as error:
-            self.close()
-            # A server may close an idle connection at any time, which is no failure.
-            if was_idle and not reply.received and not isinstance(error, TimeoutError):
-                return self._ask(request, reply)
-            raise Broken from error
+                self._hang_up()
 
     def _body(self, channel: socket.socket, reply: _Incoming) -> Iterator[bytes]:
         while True:
@@ -160,22 +166,28 @@ class _Direct(Connection):
         channel.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         return context.wrap_socket(channel, server_hostname=host) if secure else channel
 
-    def close(self) -> None:
+    def _hang_up(self) -> None:
         channel, self._socket = self._socket, None
         if channel:
             channel.close()
 
+    def close(self) -> None:
+        self._hang_up()
+        if self._tolerant:
+            self._tolerant.close()
 
-class _Proxied(Connection):
-    """By httpcore, the engine inside httpx, which knows every kind of proxy."""
+
+class _Tolerant(Connection):
+    """By httpcore, the engine inside httpx, which is slower but knows proxies and careless servers."""
 
     _ERRORS = (httpcore.TimeoutException, httpcore.NetworkError, httpcore.ProtocolError, httpcore.ProxyError)
 
-    def __init__(self, url: httpx.URL, timeout: float, proxy: httpx.Proxy) -> None:
+    def __init__(self, url: httpx.URL, timeout: float, proxy: httpx.Proxy | None) -> None:
         super().__init__(url, timeout)
         self._extensions = {"timeout": dict.fromkeys(("connect", "read", "write"), timeout)}
         self._pool = httpcore.ConnectionPool(
-            ssl_context=network.tls_context(url), proxy=httpcore.Proxy(str(proxy.url), auth=proxy.raw_auth)
+            ssl_context=network.tls_context(url),
+            proxy=httpcore.Proxy(str(proxy.url), auth=proxy.raw_auth) if proxy else None,
         )
 
     @contextmanager

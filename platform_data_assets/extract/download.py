@@ -25,6 +25,13 @@ _MOST_REDIRECTS = 3
 _LONGEST_WAIT_FOR_A_TURN = 0.05
 
 
+def _redirected(url: str, location: bytes) -> str:
+    try:
+        return urljoin(url, location.decode("latin-1"))
+    except ValueError:
+        raise httpx.InvalidURL("not an address") from None
+
+
 class Downloader:
     def __init__(self, backend: Backend, patience: Patience, timeout: float) -> None:
         self._backend, self._patience, self._timeout = backend, patience, timeout
@@ -49,7 +56,7 @@ class Downloader:
                         retry = True if reply.status in (400, 401, 403) else None
                         wait = retry_after(headers.get(b"retry-after", b"").decode("latin-1"))
                         return Unavailable(f"HTTP {reply.status}", reply.status, retry=retry, wait=wait)
-                    url = urljoin(url, headers[b"location"].decode("latin-1"))
+                    url = _redirected(url, headers[b"location"])
         except Broken as failure:
             return connection_failure(failure.__cause__ or failure)
         except httpx.InvalidURL:

@@ -73,7 +73,7 @@ def replying(*connections):
 
     def serve():
         for replies in connections:
-            with listener.accept()[0] as channel, suppress(OSError):
+            with suppress(OSError), listener.accept()[0] as channel:
                 for reply in replies:
                     channel.recv(4096)
                     channel.sendall(reply)
@@ -96,28 +96,32 @@ SIZED = OK + b"content-length: 3\r\n\r\nabc"
         CHUNKED + b"0\r\nx-trailer: 1\r\n\r\n",
         b"HTTP/1.0 200 OK\r\n\r\nabc",
         b"HTTP/1.1 103 Early Hints\r\nLink: </a>\r\n\r\n" + SIZED,
+        SIZED.replace(b"\r", b""),
+        SIZED.replace(b"content-", b"content-length: 3\r\ncontent-"),
+        SIZED.replace(b"content-", b"x: folded\r\n over lines\r\ncontent-"),
     ],
-    ids=["sized", "chunked", "trailer", "until-closed", "announced"],
+    ids=["sized", "chunked", "trailer", "until-closed", "announced", "line-feeds", "repeated", "folded"],
 )
 def test_every_way_to_frame_a_reply_is_read(store, reply):
-    with replying([reply]) as url:
+    with replying([reply], [reply]) as url:
         assert fetch(store, f"{url}/a") == "abc"
 
 
 @pytest.mark.parametrize(
     "reply",
-    [b"", OK, SIZED[:-1], CHUNKED, b"<html>", SIZED + SIZED, OK + b"x: " + b"y" * (2 << 20)],
-    ids=["nothing", "half-a-head", "short", "no-last-chunk", "not-http", "twice", "endless-head"],
+    [b"", OK, SIZED[:-1], CHUNKED, b"<html>", OK + b"x: " + b"y" * (2 << 20)],
+    ids=["nothing", "half-a-head", "short", "no-last-chunk", "not-http", "endless-head"],
 )
 def test_a_broken_reply_stores_nothing_and_is_tried_again(store, reply):
-    with replying([reply]) as url:
+    with replying([reply], [reply]) as url:
         assert fetch(store, f"{url}/a").retry
     assert not store.backend.stat("extract/file")
 
 
-def test_a_connection_is_kept_and_one_that_closed_while_idle_costs_no_try(store):
+@pytest.mark.parametrize("farewell", [[], [b"HTTP/1.1 408 Request Timeout\r\ncontent-length: 0\r\n\r\n"]])
+def test_a_connection_is_kept_and_one_that_closed_while_idle_costs_no_try(store, farewell):
     with (
-        replying([SIZED, SIZED], [SIZED]) as url,
+        replying([SIZED, SIZED, *farewell], [SIZED]) as url,
         closing(Downloader(store.backend, Patience(Settings()), 10)) as downloader,
     ):
         assert [downloader.download("activity_log", f"{url}/a", f"extract/{n}") for n in "abc"] == [3, 3, 3]
@@ -125,6 +129,8 @@ def test_a_connection_is_kept_and_one_that_closed_while_idle_costs_no_try(store)
 
 def test_an_address_that_is_not_http_is_refused(store):
     assert "not a web address" in str(fetch(store, "not-an-address"))
+    with replying([b"HTTP/1.1 302 Found\r\nlocation: http://[x/\r\ncontent-length: 0\r\n\r\n"]) as url:
+        assert "not a web address" in str(fetch(store, f"{url}/a"))
 
 
 def test_etags_that_only_look_like_md5_block_no_file_and_real_ones_block_a_wrong_one():
