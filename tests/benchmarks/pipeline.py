@@ -17,6 +17,7 @@ from tests.benchmarks.workload import PAT_SECRET, ROOT, Workload
 
 BUNDLE = "loader/platform_data_bundle.hyper"
 MEMORY_LIMIT_MB = 1500
+WEEKS_MEASURED = 5
 TOKEN = {"BENCHMARK_TOKEN": PAT_SECRET}
 _COUNT = 'SELECT "siteLuid", "eventType", count(*) AS events FROM {} GROUP BY 1, 2'
 
@@ -69,8 +70,17 @@ class Bench:
         return self.workload.yardstick()
 
     @cached_property
+    def weeks(self):
+        return [self.run(self.workload) for _ in range(WEEKS_MEASURED)]
+
+    def of_weeks(self, name):
+        return [getattr(runs, name) for runs in self.weeks]
+
+    @cached_property
     def week(self):
-        return self.run(self.workload)
+        """The median of each kind of run."""
+        kinds = ("backfill", "next_hour", "scheduled_hour")
+        return Runs(self.weeks[0].folder, *(_median(self.of_weeks(name)) for name in kinds))
 
     def folder(self):
         return Path(tempfile.mkdtemp(dir=self.workdir))
@@ -104,6 +114,15 @@ class Bench:
         yardstick = measured.yardstick or self.yardstick
         note = f"{_seconds(measured)}; its yardstick {yardstick:.2f} s"
         return Figure(name, measured.seconds / yardstick, "yardsticks", at_most, note=note)
+
+    def median_in_yardsticks(self, name, runs, at_most):
+        figure = self.in_yardsticks(name, _median(runs), at_most)
+        spread = " ".join(f"{each:.2f}" for each in sorted(run.seconds / run.yardstick for run in runs))
+        return replace(figure, note=f"{figure.note}; the median of {spread}")
+
+
+def _median(runs):
+    return sorted(runs, key=lambda run: run.seconds / run.yardstick)[len(runs) // 2]
 
 
 def _seconds(measured):
@@ -139,28 +158,26 @@ def transform(bench):
         os.sync()
         return bench.between_yardsticks(lambda: platform_data("transform", "--mapping", mapping, cwd=folder))
 
-    runs = sorted((from_scratch() for _ in range(5)), key=lambda run: run.seconds / run.yardstick)
-    measured, spread = runs[2], " ".join(f"{run.seconds / run.yardstick:.2f}" for run in runs)
+    runs = [from_scratch() for _ in range(5)]
     reply = platform_data("query", _COUNT.format("transform.activity_log"), "--format", "json", cwd=folder)
     found = {(row["siteLuid"], row["eventType"]): row["events"] for row in json.loads(reply.stdout)}
     expect("Events in the dataset", found, dict(workload.delivered()))
     shutil.rmtree(folder)
-    figure = bench.in_yardsticks("Transform all events", measured, at_most=1.5)
     return [
         bench.in_yardsticks("Extract the logs", extract),
-        replace(figure, note=f"{figure.note}; the median of {spread}"),
-        _memory("Peak memory", extract, measured),
+        bench.median_in_yardsticks("Transform all events", runs, at_most=1.5),
+        _memory("Peak memory", extract, *runs),
     ]
 
 
 def week(bench):
-    runs = bench.week
+    backfills, hours, scheduled = map(bench.of_weeks, ("backfill", "next_hour", "scheduled_hour"))
     return [
-        bench.in_yardsticks("Backfill, API to Hyper", runs.backfill, at_most=6),
-        bench.in_yardsticks("One more hour", runs.next_hour, at_most=1.25),
-        bench.in_yardsticks("One more hour, given no window", runs.scheduled_hour, at_most=1.25),
-        _memory("Peak memory", runs.backfill, runs.next_hour, runs.scheduled_hour),
-        Figure("Hyper file", (runs.folder / "platform_data" / BUNDLE).stat().st_size / MB, "MB"),
+        bench.median_in_yardsticks("Backfill, API to Hyper", backfills, at_most=6),
+        bench.median_in_yardsticks("One more hour", hours, at_most=1.25),
+        bench.median_in_yardsticks("One more hour, given no window", scheduled, at_most=1.25),
+        _memory("Peak memory", *backfills, *hours, *scheduled),
+        Figure("Hyper file", (bench.week.folder / "platform_data" / BUNDLE).stat().st_size / MB, "MB"),
     ]
 
 
