@@ -76,6 +76,14 @@ def test_a_late_event_joins_two_sessions(store):
     ]
 
 
+def test_a_batch_that_is_read_in_several_pieces_is_whole(store, monkeypatch):
+    monkeypatch.setattr("platform_data_assets.models.tableau.events._ROWS_READ_AT_ONCE", 1)
+    for number in range(3):
+        deliver(store, [opening(at(10 * number))], f"2026-06-02T0{number}")
+    assert run(store, tableau_model())["datamodel_metadata"].counts["batches"] == 1
+    assert rows(store, "derived.users", "sessions", "page_views") == [(1, 3)]
+
+
 def test_a_user_who_is_never_idle_costs_only_the_last_sessions(store):
     events = [opening(at(10 * step), sessionId=f"id{step // 3}") for step in range(900)]
     deliver(store, events[:-1])

@@ -223,6 +223,16 @@ def test_bulk_parsing_agrees_with_reading_line_by_line(found):
     assert meaning(found) == meaning([b" " + line for line in found])
 
 
+def test_rare_types_that_disagree_on_a_field_keep_their_values_and_their_order(store):
+    deliver(store, [{"n": n, "x": "text"} for n in range(100)], path_of(kind="eventType=a"))
+    deliver(store, [{"n": n, "y": True} for n in range(100, 400)], path_of(kind="eventType=b"))
+    deliver(store, [{"n": n, "x": 1.5} for n in range(400, 500)], path_of(kind="eventType=c"))
+    run(store)
+    assert column(store, "n") == list(range(500))
+    assert column(store, "x") == ["text"] * 100 + [None] * 300 + ["1.5"] * 100
+    assert column(store, "y") == [None] * 100 + [True] * 300 + [None] * 100
+
+
 def test_an_odd_event_time_moves_aside(store):
     deliver(store, [{"eventTime": value} for value in ("2026-01-02T03:04Z", "", "n/a", 17)])
     assert "event.eventTime" in run(store).warnings[0]
