@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# As pip does for a wheel. Where Python may not cache bytecode, each run would otherwise compile the package.
+COMPILE := $(BIN)/python -m compileall -q platform_data_assets
 
 export DAGSTER_DISABLE_TELEMETRY = 1
 
@@ -21,6 +23,7 @@ test-services: $(VENV)/.dev  ## PostgreSQL, Redis, MinIO, Celery workers and the
 	$(BIN)/pytest -q -m services
 
 bench: $(VENV)/.dev
+	$(COMPILE)
 	$(BIN)/python -m tests.benchmarks $(BENCH)
 
 lint: $(VENV)/.dev
@@ -43,8 +46,10 @@ $(BIN)/pip:
 
 $(VENV)/.runtime: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e .
+	$(COMPILE)
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/pip
 	$(BIN)/pip install --quiet -c constraints.txt -e '.[dev]'
+	$(COMPILE)
 	touch $@ $(VENV)/.runtime
