@@ -1,15 +1,11 @@
 """Runs a user's SQL in DuckDB, with a view for each table that it names."""
 
-import os
 import re
-import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
-from getpass import getuser
-from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
@@ -17,7 +13,7 @@ import duckdb
 from platform_data_assets.errors import ConfigError, PlatformDataError
 from platform_data_assets.query.catalogue import Catalogue, Name, require_store
 from platform_data_assets.query.needs import Needs, dotted_names, needs_of
-from platform_data_assets.storage.scratch import Scratch
+from platform_data_assets.storage.scratch import temporary_scratch
 from platform_data_assets.storage.sql import connect, identifier
 from platform_data_assets.storage.store import Store
 
@@ -128,18 +124,10 @@ def open_session(store: Store, *, hyper_files: bool = True) -> Iterator[Session]
     require_store(store)
     backend = store.backend
     # Temporary files stay out of the store, which the user may have no right to write to.
-    own, backend.scratch = backend.scratch, Scratch(Path(tempfile.gettempdir()) / f"platform-data-{_user()}")
+    own, backend.scratch = backend.scratch, temporary_scratch()
     try:
         with store.session(), connect(backend) as connection:
             connection.execute("SET autoload_known_extensions = false")
             yield Session(Catalogue(store, hyper_files=hyper_files), connection)
     finally:
         backend.scratch = own
-
-
-def _user() -> str:
-    try:
-        return getuser()
-    except (KeyError, OSError, ImportError):
-        # A container's user often has a number and no name.
-        return str(os.getuid()) if hasattr(os, "getuid") else "user"

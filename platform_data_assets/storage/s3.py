@@ -1,9 +1,7 @@
 """The store under a prefix of an S3 bucket."""
 
-import getpass
 import hashlib
 import shutil
-import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -18,7 +16,7 @@ from platform_data_assets.storage.backend import LOCK_TIMEOUT, Backend, Conflict
 from platform_data_assets.storage.lease import Lease, is_live
 from platform_data_assets.storage.local import disk_error
 from platform_data_assets.storage.s3_client import make_client, translated
-from platform_data_assets.storage.scratch import Scratch
+from platform_data_assets.storage.scratch import temporary_scratch
 
 _SESSIONS = "state/sessions"
 _KEYS_PER_DELETE = 1000
@@ -34,7 +32,7 @@ class S3Backend(Backend):
         self._config, self._credentials = config, config.credentials or credentials
         self._prefix = f"{config.prefix.strip('/')}/".lstrip("/")
         self.location = f"s3://{config.bucket}/{self._prefix}".rstrip("/")
-        self.scratch = Scratch(Path(tempfile.gettempdir()) / f"platform-data-{getpass.getuser()}")
+        self.scratch = temporary_scratch()
         self._copies: dict[str, tuple[str, Path]] = {}
 
     @cached_property

@@ -9,6 +9,7 @@ import uuid
 import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from getpass import getuser
 from pathlib import Path
 from typing import IO
 
@@ -96,3 +97,16 @@ class Scratch:
                 folder.mkdir(mode=0o700)
                 self._held = folder, cleanup
             return self._held[0]
+
+
+def temporary_scratch() -> Scratch:
+    """In the system's temporary folder, for work that cannot use the store's own disk."""
+    return Scratch(Path(tempfile.gettempdir()) / f"platform-data-{_user()}")
+
+
+def _user() -> str:
+    try:
+        return getuser()
+    except (KeyError, OSError, ImportError):
+        # A container's user often has a number and no name.
+        return str(os.getuid()) if hasattr(os, "getuid") else "user"

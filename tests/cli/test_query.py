@@ -223,7 +223,7 @@ def test_a_user_with_no_name_can_query(plain, monkeypatch):
     def nameless():
         raise KeyError("getpwuid(): uid not found: 12345")
 
-    monkeypatch.setattr("platform_data_assets.query.session.getuser", nameless)
+    monkeypatch.setattr("platform_data_assets.storage.scratch.getuser", nameless)
     assert count("ingest.people") == 2
 
 

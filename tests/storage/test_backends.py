@@ -165,3 +165,14 @@ def test_a_storage_file_is_read_as_it_is_written(tmp_path):
     path.write_text("credentials:\n  secret_key: !hunter22 ")
     with pytest.raises(ConfigError, match=r":2: .* in quotes\.$"):
         StorageConfig.read(path)
+
+
+def test_a_user_with_no_name_can_use_s3(s3_config, monkeypatch):
+    def nameless():
+        raise KeyError("getpwuid(): uid not found: 12345")
+
+    monkeypatch.setattr("platform_data_assets.storage.scratch.getuser", nameless)
+    backend = S3Backend(s3_config, AwsCredentials())
+    backend.write("a", b"1")
+    assert backend.local_file("a").read_bytes() == b"1"
+    backend.scratch.clear()
