@@ -2,8 +2,8 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from itertools import count
 
+from platform_data_assets.formats.header import unused_name
 from platform_data_assets.ingest.loads import RAW_RECORD, REASONS, ROW_NUMBER, RUN_ID, SOURCE_FILE
 from platform_data_assets.query.hyper_file import HyperFile
 from platform_data_assets.query.needs import Needs
@@ -82,9 +82,7 @@ def _as_shared(dataset: str, schema: Schema) -> str:
     names, reserved = distinct_names(schema).values(), set(map(str.lower, _SHARED_COLUMNS))
     taken = set(map(str.lower, names))
     for name in names:
-        shown = name
-        if name.lower() in reserved:
-            shown = next(f"{name}_{n}" for n in count(2) if f"{name.lower()}_{n}" not in taken)
+        shown = unused_name(name, taken) if name.lower() in reserved else name
         values.append(f"{sql.identifier(name)} AS {sql.identifier(shown)}")
     return ", ".join(values)
 
