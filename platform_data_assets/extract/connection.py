@@ -1,7 +1,7 @@
 """Kept-alive connections for downloads. They send no session header, and each belongs to one thread.
 
 A backfill is tens of thousands of small requests, so the parsing of HTTP decides its cost. A direct
-connection leaves that to httptools, which takes a tenth of the CPU that httpx's parser does.
+connection leaves that to httptools, which is written in C, where httpx's parser is Python.
 """
 
 import re

@@ -34,7 +34,7 @@ _PARAMETERS = {
     # A file keeps 1,000 rows of each sample. With no more than that, hyperd would read them at every opening.
     "sample_max_tuples": "1001",
 }
-# hyperd samples a table for its query planner whenever it has grown by a tenth, and maps all of it to do so.
+# hyperd samples a table for its query planner again and again as it grows, and maps all of it to do so.
 # A long import goes without, and is sampled once at the end.
 _NO_SAMPLES = {"sample_max_tuples": "0"}
 _LONG_IMPORT_ROWS = 100_000
@@ -103,7 +103,8 @@ class Draft:
                     job.report.fail(f"Cannot load {job.table.name}: {refusal}")
                     jobs = [each for each in jobs if each is not job]
                 else:
-                    self._hyperd = stack.pop_all() if begun else self._hyperd
+                    if begun:
+                        self._hyperd = stack.pop_all()
                     return begun
         return None
 
