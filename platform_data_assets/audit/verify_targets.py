@@ -12,7 +12,7 @@ from platform_data_assets.config.loader import LoaderMapping
 from platform_data_assets.config.loader_target import HyperTarget
 from platform_data_assets.load.held import Held
 from platform_data_assets.load.places import Place
-from platform_data_assets.load.state import TableState, TargetState, read_state, write_state
+from platform_data_assets.load.state import TableState, TargetState, lock_of, read_state, write_state
 from platform_data_assets.report import Report
 from platform_data_assets.storage.parts import checksum
 from platform_data_assets.storage.store import Store
@@ -80,6 +80,6 @@ def _faults(target: SqlTarget, state: TableState) -> Iterator[str]:
 
 def _distrust(store: Store, place: Place) -> None:
     """Have the next load read the file, and not believe the state."""
-    with store.backend.lock(f"loading {place.id}"):
+    with store.backend.lock(lock_of(place.id)):
         state = read_state(store).get(place.id) or TargetState("hyper")
         write_state(store, place.id, replace(state, modified=0, checksum=0))

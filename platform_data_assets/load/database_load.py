@@ -12,7 +12,7 @@ from platform_data_assets.load.job import Job
 from platform_data_assets.load.places import Place
 from platform_data_assets.load.planning import plan_all
 from platform_data_assets.load.sources import Sources
-from platform_data_assets.load.state import TargetState, read_state, write_state
+from platform_data_assets.load.state import TargetState, lock_of, read_state, write_state
 from platform_data_assets.load.write import write_in_place
 from platform_data_assets.storage.store import Store
 from platform_data_assets.targets.database import describe, open_database, parse_url
@@ -38,7 +38,7 @@ def load_database(
     store: Store, target: DuckDBTarget | PostgresTarget, jobs: Sequence[Job], sources: Sources
 ) -> TargetState:
     name, url = locate(store, target)
-    with store.backend.lock(f"loading {name}") as still_held:
+    with store.backend.lock(lock_of(name)) as still_held:
         state = read_state(store).get(name) or TargetState(target.type)
 
         def save() -> None:

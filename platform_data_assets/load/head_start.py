@@ -6,7 +6,6 @@ in the scratch folder until the load goes on from it, and after any trouble the 
 
 import logging
 import threading
-from contextlib import suppress
 
 from platform_data_assets.config.loader import LoaderMapping
 from platform_data_assets.config.loader_target import HyperTarget
@@ -17,8 +16,8 @@ from platform_data_assets.load.hyper_load import HyperLoad
 from platform_data_assets.load.job import Job
 from platform_data_assets.load.places import Place
 from platform_data_assets.load.sources import Sources
+from platform_data_assets.load.state import lock_of
 from platform_data_assets.report import Report
-from platform_data_assets.storage.backend import Busy
 from platform_data_assets.storage.store import Store
 
 log = logging.getLogger(__name__)
@@ -64,10 +63,9 @@ class HeadStart:
 
     def _try(self) -> None:
         try:
-            with suppress(Busy):
-                self._begin()
+            self._begin()
         except Exception:
-            # The load meets the same failure, and reports it.
+            # The load waits for a lock that was taken, and meets and reports any other failure.
             log.debug("%s gets no head start.", self._mapping.load_name, exc_info=True)
         finally:
             self._ended.set()
@@ -83,6 +81,6 @@ class HeadStart:
         ]
         sources = Sources(store, mapping, find_mappings_dir(self._settings.mappings_dir))
         place = Place.find(target.hyper_path, store.backend)
-        with store.backend.lock(f"loading {place.id}", timeout=0):
+        with store.backend.lock(lock_of(place.id), timeout=0):
             self._load = HyperLoad(store, mapping, place, jobs)
             self._begun = self._load.begin(sources)

@@ -14,7 +14,7 @@ from platform_data_assets.load.hyper_load import HyperLoad
 from platform_data_assets.load.job import Job
 from platform_data_assets.load.places import Place
 from platform_data_assets.load.sources import Sources
-from platform_data_assets.load.state import TargetState
+from platform_data_assets.load.state import TargetState, lock_of
 from platform_data_assets.report import Report
 from platform_data_assets.storage.local import disk_error
 from platform_data_assets.storage.store import Store
@@ -68,7 +68,7 @@ def _load_hyper(
 ) -> list[Report]:
     place = Place.find(target.hyper_path, store.backend)
     config = destination(target.publish, settings, mapping.load_name)
-    with store.backend.lock(f"loading {place.id}") as still_held:
+    with store.backend.lock(lock_of(place.id)) as still_held:
         hyper_load = HyperLoad(store, mapping, place, jobs)
         try:
             hyper_load.run(sources, still_held, begun)

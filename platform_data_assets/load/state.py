@@ -68,6 +68,11 @@ class TargetState:
     """The size and content of the file when it last held little waste."""
 
 
+def lock_of(target: str) -> str:
+    """The name of the lock that whoever writes this target holds."""
+    return f"loading {target}"
+
+
 def read_state(store: Store) -> dict[str, TargetState]:
     """Every target: a file by its key in the store or its absolute path, a server by its address."""
     return {
