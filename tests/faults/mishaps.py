@@ -4,12 +4,11 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
-import psutil
 import pytest
 
+from tests.faults import hyper_victim
 from tests.faults.recovery import BUNDLE, EVENTS
 from tests.faults.world import PLATFORM_DATA
 
@@ -27,6 +26,9 @@ STAGES = {
 
 HYPERD_VICTIMS = {"the first hyperd": 0, "every hyperd": 1, "its client": -signal.SIGKILL}
 """With the status in which the run then ends."""
+
+HYPERD_STEPS = {"as it starts": range(1), "as it writes": range(1, 40)}
+"""One more hour changes over 20 tables, and each takes two commands at the least."""
 
 # The disk exists only for this command, and what the run left on it is carried out afterwards.
 _ON_A_SMALL_DISK = """
@@ -46,18 +48,13 @@ def kill_in_stage(world, stage, chance):
     assert world.run(launcher=victim).status == -signal.SIGKILL
 
 
-def kill_while_hyperd_works(world, chance, victim):
+def kill_while_hyperd_works(world, chance, victim, steps):
     """The first hyperd only gives the load a head start, so the run does without it."""
-    run = world.start()
-    hyperd = run.hyperd()
-    assert hyperd
-    time.sleep(chance.uniform(0, 0.1))
-    (run.process if victim == "its client" else hyperd).kill()
-    while victim == "every hyperd" and (hyperd := run.hyperd(other_than=hyperd)):
-        time.sleep(chance.uniform(0, 0.1))
-        with suppress(psutil.NoSuchProcess):
-            hyperd.kill()
-    assert run.finish().status == HYPERD_VICTIMS[victim]
+    moment = [chance.choice(steps), chance.uniform(0, 0.02)]
+    result = world.run(launcher=[sys.executable, hyper_victim.__file__, victim, *moment])
+    assert result.status == HYPERD_VICTIMS[victim]
+    kills = result.output.count(hyper_victim.STRUCK)
+    assert kills > 1 if victim == "every hyperd" else kills == 1
 
 
 def fill_the_disk(world, room_kb):

@@ -41,8 +41,9 @@ def test_the_run_is_killed(world, stage, chance):
 
 
 @pytest.mark.parametrize("victim", mishaps.HYPERD_VICTIMS)
-def test_a_kill_while_hyperd_works(world, victim, chance):
-    mishaps.kill_while_hyperd_works(world, chance, victim)
+@pytest.mark.parametrize("moment", mishaps.HYPERD_STEPS)
+def test_a_kill_while_hyperd_works(world, victim, moment, chance):
+    mishaps.kill_while_hyperd_works(world, chance, victim, mishaps.HYPERD_STEPS[moment])
     assert_one_run_recovers(world)
 
 

@@ -66,17 +66,6 @@ class Run:
                     found.append(psutil.Process(pid))
         return found
 
-    def hyperd(self, other_than=None):
-        """Wait for a hyperd. None if it ends without one."""
-        while True:
-            for member in self.members():
-                with suppress(psutil.Error):
-                    if member.name() == "hyperd" and member != other_than:
-                        return member
-            with suppress(subprocess.TimeoutExpired):
-                self.process.wait(0.02)
-                return None
-
     def finish(self):
         status = self.process.wait(LONGEST_RUN)
         with self._output:
