@@ -27,8 +27,8 @@ STAGES = {
 HYPERD_VICTIMS = {"the first hyperd": 0, "every hyperd": 1, "its client": -signal.SIGKILL}
 """With the status in which the run then ends."""
 
-HYPERD_STEPS = {"as it starts": range(1), "as it writes": range(1, 40)}
-"""One more hour changes over 20 tables, and each takes two commands at the least."""
+HYPERD_STEPS = {"as it starts": range(1), "as it writes": range(1, 21)}
+"""One more hour changes over 20 tables, and each takes a command at the least."""
 
 # The disk exists only for this command, and what the run left on it is carried out afterwards.
 _ON_A_SMALL_DISK = """
