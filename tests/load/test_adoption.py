@@ -33,7 +33,7 @@ def write_theirs(hyper, rows):
     path = hyper.store.backend.root / hyper.key
     path.parent.mkdir(parents=True)
     tables = {("Extract", "events"): pa.table(rows), ("Extract", "users"): pa.table({"id": ["1"]})}
-    pantab.frames_to_hyper(tables, path, process_params={"log_config": ""})
+    pantab.frames_to_hyper(tables, path)
     for key in (STATE_KEY, "loader/out_load_state.json"):
         hyper.store.backend.write(key, b'{"events": "2026-06-09T03:59:00Z"}')
     return path.read_bytes()
