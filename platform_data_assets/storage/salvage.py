@@ -1,16 +1,30 @@
 """Rebuilds a lost index from the manifests, and a lost manifest from the parts."""
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
+from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from platform_data_assets.storage.backend import Backend, NotFound
 from platform_data_assets.storage.dataset_paths import DatasetPaths
 from platform_data_assets.storage.documents import Damaged, decode
 from platform_data_assets.storage.manifest import Index, Part, Partition, Summary, group_of, load_partitions
 from platform_data_assets.storage.parts import describe
+from platform_data_assets.storage.schema import FILE, LINE
+
+_UNREADABLE = (pa.ArrowException, OSError, ValueError, NotFound)
+_IDENTITIES = (
+    [FILE, LINE],
+    ["source_file", "line_number"],
+    ["source_file", "source_row"],
+    ["file", "line"],
+)
+"""What tells rows apart where a partition has several parts: logs, Snowplow events, and each one's rejects."""
 
 
 def index_from_manifests(backend: Backend, paths: DatasetPaths) -> Index:
@@ -32,32 +46,54 @@ def index_from_manifests(backend: Backend, paths: DatasetPaths) -> Index:
 
 
 def _stored_partitions(backend: Backend, paths: DatasetPaths) -> set[str]:
-    hours = (name.partition("deliveryHour=")[2] for name in backend.children(paths.folder)[0])
-    return {unquote(name) for name in [*hours, *backend.children(f"{paths.folder}/_parts")[0]] if name}
+    hours = [name.partition("deliveryHour=")[2] for name in backend.children(paths.folder)[0]]
+    others = (backend.children(folder)[0] for folder in (f"{paths.folder}/_parts", paths.rejects))
+    return {unquote(name) for name in chain(hours, *others) if name}
 
 
 def partition(backend: Backend, paths: DatasetPaths, name: str, summary: Summary | None) -> Partition:
     """The partition as its files show it, with no fingerprint, so that its stage looks at it again."""
     output, internal, rejected = paths.folders(name)
-    rows, rejects = (summary.rows, summary.rejects) if summary else (None, None)
-    return Partition(
-        name,
-        "",
-        _newest(backend, name, [output, internal], rows),
-        _newest(backend, name, [rejected], rejects),
-    )
+    parts, rejects = (_newest_first(backend, name, folders) for folders in ([output, internal], [rejected]))
+    if summary:
+        return Partition(name, "", _holding(parts, summary.rows), _holding(rejects, summary.rejects))
+    return Partition(name, "", _not_superseded(backend, parts), _not_superseded(backend, rejects))
 
 
-def _newest(backend: Backend, name: str, folders: list[str], rows: int | None) -> tuple[Part, ...]:
-    """The newest parts that together hold `rows` rows; the newest alone if that is not known."""
+def _newest_first(backend: Backend, name: str, folders: list[str]) -> Iterator[Part]:
     keys = [entry.key for folder in folders for entry in backend.walk(folder)]
-    parts: list[Part] = []
     for key in sorted(keys, key=lambda key: key.rpartition("/")[2], reverse=True):
-        room = None if rows is None else rows - sum(part.rows for part in parts)
-        if parts and not room:
-            break
-        with suppress(pa.ArrowException, OSError, ValueError, NotFound):
-            part = describe(backend.local_file(key), key, name)
-            if room is None or part.rows <= room:
-                parts.insert(0, part)
+        with suppress(*_UNREADABLE):
+            yield describe(backend.local_file(key), key, name)
+
+
+def _holding(found: Iterable[Part], rows: int) -> tuple[Part, ...]:
+    """The newest parts that together hold this many rows."""
+    parts: list[Part] = []
+    for part in found:
+        if part.rows <= rows:
+            parts.insert(0, part)
+            if not (rows := rows - part.rows):
+                break
     return tuple(parts)
+
+
+def _not_superseded(backend: Backend, found: Iterable[Part]) -> tuple[Part, ...]:
+    """With no count to go by: each part that shares nothing with a newer one."""
+    parts: list[Part] = []
+    taken: set[object] = set()
+    for part in found:
+        with suppress(*_UNREADABLE):
+            if taken.isdisjoint(held := _held(backend.local_file(part.key))):
+                parts.insert(0, part)
+                taken |= held
+    return tuple(parts)
+
+
+def _held(path: Path) -> set[object]:
+    """The file and line of each row. Of a part whose rows have none, its columns."""
+    with pq.ParquetFile(path) as file:
+        names = set(file.schema_arrow.names)
+        for identity in filter(names.issuperset, _IDENTITIES):
+            return set(zip(*file.read(identity).to_pydict().values(), strict=True))
+        return names

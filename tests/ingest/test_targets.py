@@ -70,6 +70,19 @@ def test_damaged_state_doubles_nothing(site, victim):
     assert (site.rows("id"), len(site.rejects())) == ([1, 2], 1)
 
 
+def test_rows_and_rejects_outlive_their_files_and_all_records(site):
+    site.define(ID)
+    for name, content in (("a.csv", "id,note\n1,x\nbad,x\n"), ("b.csv", "id\n2\n")):
+        file = site.put(name, content)
+        site.load()
+        file.unlink()
+    for path in (site.store.backend.root / "ingest/people").rglob("*.json"):
+        path.write_bytes(b"{")
+    site.put("c.csv", "id\n3\n")
+    site.load()
+    assert (site.rows("id"), len(site.rejects())) == ([1, 2, 3], 1)
+
+
 @pytest.mark.parametrize("path", ["/out", "out/bad.csv"])
 def test_a_reject_file_holds_no_formula_and_a_retry_does_not_double_it(site, path):
     site.put("a.csv", "id,note\nx,=1+1\n")

@@ -124,6 +124,25 @@ def test_a_damaged_copy_of_the_events_is_read_again_from_its_files(store, tmp_pa
     assert sizes(store) == [2, 1, 1]
 
 
+@pytest.mark.parametrize("gone", ["", "a", "ab"])
+def test_the_copy_of_the_events_outlives_its_files_and_all_its_records(store, tmp_path, gone):
+    model = web_model(tmp_path / "in")
+
+    def add(name, minute):
+        write_csv(tmp_path / "in" / f"{name}.csv", [view(name, at(minute)), {"collector_tstamp": "never"}])
+        run(store, model)
+
+    add("a", 0)
+    add("b", 1)
+    for name in gone:
+        (tmp_path / "in" / f"{name}.csv").unlink()
+    for entry in list(store.backend.walk(store.catalogue()["derived.base_events"].paths.folder)):
+        if entry.key.endswith(".json"):
+            store.backend.write(entry.key, b"{")
+    add("c", 2)
+    assert (sizes(store), store.catalogue()["derived.base_events"].rejected) == ([3, 1, 1], 3)
+
+
 def test_damaged_input_is_handed_back_to_its_stage(logged):
     logged.backend.delete([part.key for part in logged.catalogue()["transform.activity_log"].parts()])
     assert "verify --repair" in run(logged, tableau_model(), fails=True)["page_views"].errors[0]

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from platform_data_assets.storage.dataset import Dataset
 from platform_data_assets.storage.raw import RawFiles
 from platform_data_assets.storage.store import Store
 from platform_data_assets.transform import batch, hour_builder
@@ -117,6 +118,26 @@ def test_lost_manifests_lose_no_row(store, lost):
     run(store)
     assert bag(column(store, "n")) == [1, 2]
     assert not store.dataset("transform/events").read().needs_repair
+
+
+@pytest.mark.parametrize("mishap", ["deleted", "damaged"])
+@pytest.mark.parametrize("superseded", [False, True])
+def test_an_hour_of_several_parts_outlives_all_its_records(store, monkeypatch, mishap, superseded):
+    monkeypatch.setattr(hour_builder, "_PART_ROWS", 1)
+    monkeypatch.setattr(batch, "BATCH_BYTES", 1)
+    if superseded:
+        monkeypatch.setattr(Dataset, "collect_garbage", lambda self: None)
+    keys = []
+    for names in ("ab", "c"):
+        keys += [deliver(store, [{"v": name}, name.encode()], path_of(f"{name}.txt")) for name in names]
+        run(store)
+    view = store.dataset("transform/events").read()
+    assert min(len(view.parts()), len(view.parts(rejects=True))) > 1
+    store.backend.delete(keys)
+    for path in (store.backend.root / "transform/events").rglob("*.json"):
+        path.unlink() if mishap == "deleted" else path.write_bytes(b"{")
+    run(store)
+    assert bag(column(store, "v")) == bag(row["raw_line"] for row in rejects(store)) == ["a", "b", "c"]
 
 
 @pytest.mark.parametrize("expired", [False, True])
