@@ -105,7 +105,7 @@ def export_pipeline(
             if written.get("all") != [view.version, [key]] or not exports.exists(key):
                 exports.write_tables(key, merged(view))
             return {"all": [view.version, [key]]}
-        current = {}
+        current, written = {}, _still_there(exports, written)
         for hour, summary in view.summaries.items():
             version = fingerprint(layout, summary.version)
             kept = hour in written and written[hour][0] == version
@@ -113,6 +113,18 @@ def export_pipeline(
         return current
 
     exports.refresh(refresh)
+
+
+def _still_there(exports: Exports, written: Written) -> Written:
+    """A run must not cost what is stored, so older hours are looked at only if the newest lacks a file."""
+
+    def is_whole(hour: str) -> bool:
+        return all(map(exports.exists, written[hour][1]))
+
+    newest = max((hour for hour, (_, keys) in written.items() if keys), default=None)
+    if newest is None or is_whole(newest):
+        return written
+    return {hour: written[hour] for hour in filter(is_whole, written)}
 
 
 def _split_hour(exports: Exports, mapping: TransformerMapping, view: DatasetView, hour: str) -> list[str]:

@@ -1,6 +1,7 @@
 import csv
 import os
 import random
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -190,6 +191,24 @@ def test_partition_by_a_column_keeps_values_inside_the_folder(store):
     run(store, mapping)
     assert bag(pq.read_table(store.backend.root / "transform/events").select(["k", "n"]).to_pylist()) == bag(
         rows
+    )
+
+
+@pytest.mark.parametrize("outside", [False, True])
+@pytest.mark.parametrize("deleted", ["events/k=a", "events/k=*"])
+def test_a_deleted_output_folder_is_written_again(store, tmp_path, outside, deleted):
+    mapping = pipeline({"k": "str", "n": "int"}, output={"partition_by": ["k"]})
+    output = tmp_path / "out" if outside else None
+    folder = output or store.backend.root / "transform"
+    for hour in (1, 2):
+        deliver(store, [{"k": "a", "n": hour}, {"k": "b", "n": hour}], path_of(hour=hour))
+    deliver(store, [], path_of(hour=3))
+    transform_all(store, [mapping], output)
+    for each in list(folder.glob(deleted)):
+        shutil.rmtree(each)
+    transform_all(store, [mapping], output)
+    assert bag(pq.read_table(folder / "events").to_pylist()) == bag(
+        {"n": n, "k": k} for k in "ab" for n in (1, 2)
     )
 
 
