@@ -2,7 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Sized
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from platform_data_assets.config.loader_target import PostgresTarget
 from platform_data_assets.config.project import Project
@@ -59,12 +62,24 @@ def _store(settings: Settings) -> str:
 def _cloud_manager(project: Project) -> str:
     notes: list[str] = []
     for settings in project.extractions:
-        with Extractor(Store.open(settings), settings) as extractor:
+        with _readable_store(settings) as store, Extractor(store, settings) as extractor:
             report = extractor.check()
         if faults := report.errors + report.missing:
             raise PlatformDataError("\n".join(faults))
         notes += report.notices + report.warnings
     return " ".join(dict.fromkeys(notes))
+
+
+@contextmanager
+def _readable_store(settings: Settings) -> Iterator[Store]:
+    """Or an empty one: the store has its own probe, and its failure says nothing about a token."""
+    try:
+        (store := Store.open(settings)).tenant()
+    except PlatformDataError:
+        with TemporaryDirectory() as empty:
+            yield Store.local(Path(empty))
+    else:
+        yield store
 
 
 def _postgres(settings: Settings, target: PostgresTarget) -> str:

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 from platform_data_assets.config.settings import Settings, misspelt_variables
@@ -41,6 +42,13 @@ def test_check_goes_on_after_a_failure(sandbox):
     result = cli("check", *signed_in(sandbox), "--endpoints", "endpoints.yml", status=1)
     assert result.stdout.splitlines()[-2:] == ["FAILED  Cloud Manager", "FAILED  Endpoint inbox"]
     assert "belongs to tenant another-tenant" in result.stderr
+
+
+def test_a_missing_bucket_is_not_blamed_on_cloud_manager(sandbox, s3_config):
+    absent = s3_config.model_dump(exclude_none=True) | {"bucket": "absent"}
+    Path("s3.yaml").write_text(json.dumps({"backend": "s3", "s3": absent}))
+    lines = cli("check", *signed_in(sandbox), "--storage-config", "s3.yaml", status=1).stdout.splitlines()
+    assert [line.partition(":")[0] for line in lines[1:]] == ["FAILED  Store", "ok      Cloud Manager"]
 
 
 def test_check_says_when_no_token_is_set():
