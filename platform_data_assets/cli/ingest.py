@@ -1,6 +1,7 @@
 """`platform-data ingest`: run ingestion jobs, or show what they would do."""
 
 import sys
+from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 import click
@@ -12,7 +13,6 @@ from platform_data_assets.config.ingestion import IngestionJob
 from platform_data_assets.config.mapping_paths import find_mappings_dir, mapping_files, resolve_path
 from platform_data_assets.config.settings import Settings
 from platform_data_assets.errors import ConfigError
-from platform_data_assets.report import Report
 
 if TYPE_CHECKING:
     from platform_data_assets.ingest.loads import Load
@@ -57,16 +57,10 @@ def command(
     endpoints = Endpoints.find(settings.endpoints, mappings_dir)
     with running("ingest", settings, writes=not dry_run, summary=not dry_run) as run:
         for job in jobs:
-            try:
+            with run.failing_alone(job.asset_key) if len(jobs) > 1 else nullcontext():
                 report = run_job(run.store, job, endpoints, params, dry_run, full=full, preview=_show)
-            except ConfigError as error:
-                if len(jobs) == 1:
-                    raise
-                # The others do not depend on it, and status 2 would say that no work was done.
-                report = Report(job.asset_key)
-                report.fail(str(error))
-            run.reports.append(report)
-            click.echo(f"{job.name}: {account(report.counts)}")
+                run.reports.append(report)
+            click.echo(f"{job.name}: {account(run.reports[-1].counts)}")
         if dry_run:
             click.echo("Dry run: nothing was written or moved.")
 

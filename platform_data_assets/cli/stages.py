@@ -72,9 +72,11 @@ def build_upstream(run: Run, project: Project, upstream: Upstream) -> None:
     extract(run, upstream.extractions, project.history_entities)
     transform(run, upstream.transformers)
     for job in upstream.ingestion_jobs:
-        run.reports.append(run_job(run.store, job, project.endpoints, {}))
+        with run.failing_alone(job.asset_key):
+            run.reports.append(run_job(run.store, job, project.endpoints, {}))
     for model in upstream.models:
-        run.reports += run_model(run.store, model, project.settings)
+        with run.failing_alone(f"models/{model.model_name}"):
+            run.reports += run_model(run.store, model, project.settings)
 
 
 def load(run: Run, project: Project) -> None:

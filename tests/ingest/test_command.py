@@ -21,5 +21,18 @@ def test_a_refused_job_does_not_stop_the_next():
     assert count("ingest.good") == 2
 
 
+def test_a_refused_job_upstream_of_a_load_fails_only_its_own_table():
+    Path("mappings/ingestion").mkdir(parents=True)
+    for name in ("bad", "good"):
+        Path(f"{name}.yaml").rename(f"mappings/ingestion/{name}.yaml")
+    Path("both.yml").write_text(
+        'target: {type: hyper, hyper_path: "{storage_path}/loader/both.hyper"}\n'
+        "tables: [{table: Bad, dataset: ingest.bad}, {table: Good, dataset: ingest.good}]"
+    )
+    result = cli("load", "--ensure-upstream", "--loader-mapping", "both.yml", status=1)
+    assert "bad.yaml:2: schema.filter_sql: this SQL cannot run" in result.stderr
+    assert count("Extract.Good") == 2
+
+
 def test_a_lone_refused_job_is_a_wrong_call():
     assert "schema.filter_sql" in cli("ingest", "-m", "bad.yaml", status=2).stderr
