@@ -23,11 +23,16 @@ def command(settings: Settings, older_than_days: float | None, dry_run: bool) ->
     """
     from platform_data_assets.audit.prune import prune
     from platform_data_assets.config.project import Project
+    from platform_data_assets.storage.store import Store
 
     project = Project.load(settings)
     days = settings.raw_retention_days if older_than_days is None else older_than_days
-    with running("prune", settings, writes=not dry_run, session=not dry_run, summary=False) as run:
-        run.reports.append(report := prune(run.store, project, days, dry_run=dry_run))
+    exists = Store.open(settings).exists()
+    writes = exists and not dry_run
+    with running("prune", settings, writes=writes, session=writes, summary=False) as run:
+        run.reports.append(report := prune(run.store, project, days, dry_run=not writes))
+        if not exists:
+            report.warn(f"There is no store at {run.store.backend.location}. Name one with --storage-path.")
         click.echo(
             f"{'Would remove' if dry_run else 'Removed'} {report.counts['files']:,} raw files, "
             f"{report.counts['bytes'] / 1e6:,.1f} MB."

@@ -71,7 +71,7 @@ def running(
         _record(logging.INFO, f"{command} started", store=run.store.backend.location)
         try:
             # A look at a store that is not there must not create it.
-            announce = session and (writes or any(run.store.backend.children("")))
+            announce = session and (writes or run.store.exists())
             with run.store.session() if announce else nullcontext(), progress_bars():
                 yield run
         except (Exception, KeyboardInterrupt) as error:

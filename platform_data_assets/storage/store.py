@@ -110,6 +110,9 @@ class Store:
     def document(self, key: str) -> Document:
         return Document(self.backend, key)
 
+    def exists(self) -> bool:
+        return any(self.backend.children(""))
+
     def tenant(self) -> str | None:
         names = self.backend.children(_TENANT)[1]
         return unquote(names[0]) if names else None

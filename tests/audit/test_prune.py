@@ -4,6 +4,7 @@ import shutil
 from platform_data_assets.audit.prune import prune
 from platform_data_assets.audit.reconcile import reconcile
 from tests.audit.conftest import OLD
+from tests.cli.helpers import cli
 from tests.extract.helpers import between
 
 AROUND_OLD = between(OLD + 1, OLD - 1)
@@ -100,3 +101,9 @@ def test_a_dry_run_writes_nothing(world):
     shutil.rmtree(root)
     assert world.cli("prune", "--older-than-days", "5", "--dry-run").exit_code == 0
     assert not root.exists()
+
+
+def test_a_store_that_is_not_there_is_named_and_not_made(tmp_path):
+    result = cli("prune", "--older-than-days", 5, "--storage-path", tmp_path / "misspelt")
+    assert f"There is no store at {tmp_path / 'misspelt'}" in result.stderr
+    assert not list(tmp_path.iterdir())
