@@ -24,7 +24,7 @@ _IDENTITIES = (
     ["source_file", "source_row"],
     ["file", "line"],
 )
-"""What tells rows apart where a partition has several parts: logs, Snowplow events, and each one's rejects."""
+"""What tells rows apart in partitions of several parts: logs, Snowplow events, and the rejects of each."""
 
 
 def index_from_manifests(backend: Backend, paths: DatasetPaths) -> Index:
