@@ -16,6 +16,7 @@ from tests.benchmarks.measure import MB, Figure, Measured, expect, platform_data
 from tests.benchmarks.workload import PAT_SECRET, ROOT, Workload
 
 BUNDLE = "loader/platform_data_bundle.hyper"
+LATENCY = 0.05
 MEMORY_LIMIT_MB = 1500
 WEEKS_MEASURED = 5
 TOKEN = {"BENCHMARK_TOKEN": PAT_SECRET}
@@ -64,6 +65,10 @@ class Bench:
     @cached_property
     def workload(self):
         return self.unprepared.prepare()
+
+    @cached_property
+    def ten_weeks(self):
+        return replace(self.workload, hours=10 * self.workload.hours).prepare()
 
     @cached_property
     def yardstick(self):
@@ -182,13 +187,13 @@ def week(bench):
 
 
 def latency(bench):
-    slow = bench.run(bench.workload, latency=0.05, more_hours=False)
+    slow = bench.run(bench.workload, latency=LATENCY, more_hours=False)
     shutil.rmtree(slow.folder)
     return [ratio("Backfill with 50 ms on every request", slow.backfill, bench.week.backfill, at_most=1.5)]
 
 
 def ten_weeks(bench):
-    one, ten = bench.week, bench.run(replace(bench.workload, hours=10 * bench.workload.hours).prepare())
+    one, ten = bench.week, bench.run(bench.ten_weeks)
     shutil.rmtree(ten.folder)
     return [
         ratio("Backfill, against one week", ten.backfill, one.backfill, at_most=11),
