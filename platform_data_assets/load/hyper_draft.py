@@ -35,9 +35,10 @@ _PARAMETERS = {
     "sample_max_tuples": "1001",
 }
 # hyperd samples a table for its query planner again and again as it grows, and maps all of it to do so.
-# A long import goes without, and is sampled once at the end.
+# A long import goes without, and is sampled once at the end. A large file goes without for good.
 _NO_SAMPLES = {"sample_max_tuples": "0"}
 _LONG_IMPORT_ROWS = 100_000
+_LARGE_FILE_BYTES = 128_000_000
 
 
 @dataclass
@@ -81,11 +82,12 @@ class Draft:
         self, jobs: Sequence[Job], abandoned: Collection[str], mapping_changed: bool
     ) -> Finished | None:
         """The same, but the file stays open for `finish` or `discard`: opening it again takes long."""
-        exists = self._file.place.stat() is not None
-        readable = exists and (self._trusted or takeover.is_sound(self._file, jobs))
+        stored = self._file.place.stat()
+        readable = stored is not None and (self._trusted or takeover.is_sound(self._file, jobs))
         if not readable:
             takeover.warn_of_lost_hours(self._state, jobs)
-        self._unsampled = sum(map(self._rows_behind, jobs)) > _LONG_IMPORT_ROWS
+        large = stored is not None and stored.size > _LARGE_FILE_BYTES
+        self._unsampled = large or sum(map(self._rows_behind, jobs)) > _LONG_IMPORT_ROWS
         with ExitStack() as stack:
             hyper = stack.enter_context(start_hyper(_PARAMETERS | (_NO_SAMPLES if self._unsampled else {})))
             connected = stack.enter_context(ExitStack())
@@ -121,7 +123,7 @@ class Draft:
             self._connection.catalog.detach_all_databases()
         if more:
             begun = replace(more, plans=[*begun.plans, *more.plans], anew=begun.anew or more.anew)
-        if self._unsampled:
+        if self._unsampled and begun.path.stat().st_size <= _LARGE_FILE_BYTES:
             with start_hyper(_PARAMETERS) as hyper, hyper.connect() as self._connection:
                 self._attached[self._attach(begun.path)].sample()
                 self._connection.catalog.detach_all_databases()

@@ -171,6 +171,13 @@ def test_ctrl_c_ends_a_head_start_in_the_middle_of_a_statement(hyper, monkeypatc
     assert psutil.Process().children() == before
 
 
+def estimated_zeros(hyper):
+    """With no sample, Hyper guesses a tenth of the rows."""
+    query = 'EXPLAIN (FORMAT JSON) SELECT n FROM "Extract".events WHERE n = 0'
+    plan = "".join(line for (line,) in hyper.ask(lambda file: file.query(query)))
+    return float(re.search(r'"(?:cardinality|estimated-rows)": ([\d.e+]+)', plan)[1])
+
+
 @pytest.mark.parametrize(("early", "more"), [(False, False), (True, False), (True, True)])
 def test_after_a_long_import_the_file_has_samples_for_planning_queries(hyper, monkeypatch, early, more):
     monkeypatch.setattr(hyper_draft, "_LONG_IMPORT_ROWS", 10)
@@ -179,9 +186,16 @@ def test_after_a_long_import_the_file_has_samples_for_planning_queries(hyper, mo
     if more:
         model(hyper, {"total": [1]})
     load(hyper.store, mapping, Settings(), begun=begin(hyper, mapping) if early else None)
-    plan = hyper.ask(
-        lambda file: file.query('EXPLAIN (FORMAT JSON) SELECT n FROM "Extract".events WHERE n = 0')
-    )
-    # With no sample Hyper would guess a tenth.
-    estimate = re.search(r'"(?:cardinality|estimated-rows)": ([\d.e+]+)', "".join(line for (line,) in plan))
-    assert float(estimate[1]) == pytest.approx(150_000, rel=0.1)
+    assert estimated_zeros(hyper) == pytest.approx(150_000, rel=0.1)
+
+
+@pytest.mark.parametrize("long_import_rows", [10, 10**9])
+def test_a_large_file_is_not_sampled(hyper, monkeypatch, long_import_rows):
+    hyper.deliver(H1, {"n": [0, 0, 0, 1] * 5_000})
+    hyper.load(events())
+    monkeypatch.setattr(hyper_draft, "_LONG_IMPORT_ROWS", long_import_rows)
+    monkeypatch.setattr(hyper_draft, "_LARGE_FILE_BYTES", 10)
+    hyper.deliver(H2, {"n": [0, 0, 0, 1] * 45_000})
+    hyper.load(events())
+    assert len(hyper.values("n")) == 200_000
+    assert estimated_zeros(hyper) < 30_000
