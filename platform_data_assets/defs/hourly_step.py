@@ -1,6 +1,6 @@
 """The events of partitioned assets. A partition is shown as done only when none of its files is missing."""
 
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from datetime import timedelta
 
 import dagster as dg
@@ -11,7 +11,7 @@ from platform_data_assets.defs.metadata import Metadata
 from platform_data_assets.defs.partitions import CATCH_UP, RANGE_END, RANGE_START
 from platform_data_assets.defs.step import Events, Step
 from platform_data_assets.errors import ConfigError
-from platform_data_assets.hours import HOUR, Window, hour_start, now
+from platform_data_assets.hours import HOUR, Window, floor_hour, hour_start, now
 from platform_data_assets.report import Report
 from platform_data_assets.storage.ledger import Ledger
 
@@ -40,13 +40,24 @@ class HourlyStep(Step):
     def hours_covered(self, report: Report, lookback: timedelta, upstream: str | None = None) -> set[str]:
         """The hours that the run speaks for. A catch-up adds the quiet ones that are not shown as done."""
         hours = {*self.asked, *report.changed}
-        if self.window or not self.plan.shown or not hours:
+        if self.window or not self.plan.shown:
             return hours
-        end = hour_start(max(hours)) + HOUR
-        start = min(hour_start(min(hours)), now() - lookback if self.asked else end)
+        span = hours if self.asked else {*hours, *self._hours_in_settings(upstream or report.name)}
+        if not span:
+            return hours
+        end = hour_start(max(span)) + HOUR
+        start = min(hour_start(min(span)), now() - lookback if self.asked else end)
         quiet = set(Window(max(start, end - _ALWAYS_LISTED), end).hours())
         quiet -= self.hours_shown_as("MATERIALIZED", report.name, quiet)
         return hours | (self.hours_shown_as("MATERIALIZED", upstream, quiet) if upstream else quiet)
+
+    def _hours_in_settings(self, extract: str) -> Iterator[str]:
+        """The whole hours from `--start-time` on. They may have been stored before the instance was there."""
+        for job in self.plan.project.extractions:
+            if job.start_time and extract.removeprefix("extract/") in job.kinds:
+                start, end = job.start_time, floor_hour(min(job.end_time or now(), now()))
+                touched = Window(start, end).hours() if start < end else ()
+                yield from (hour for hour in touched if hour_start(hour) >= start)
 
     def hours_shown_as(self, status: str, name: str, hours: Iterable[str]) -> set[str]:
         by_key = self.plan.partitions.keys_of(hours)
