@@ -58,6 +58,8 @@ class Measured:
     stdout: str = ""
     stderr: str = ""
     yardstick: float | None = None
+    stolen: float = 0
+    """The share of the cores' time that a virtual machine's host gave to others."""
 
 
 def isolated_environment(extra: dict[str, str] | None = None) -> dict[str, str]:
@@ -77,7 +79,7 @@ def measure(command: list[object], cwd: Path, env: dict[str, str] | None = None)
             peak = max(peak, _resident_bytes(process.pid))
 
     with tempfile.TemporaryFile() as stdout, tempfile.TemporaryFile() as stderr:
-        started = time.perf_counter()
+        started, stolen_before = time.perf_counter(), _stolen_seconds()
         process = subprocess.Popen(
             words, cwd=cwd, env=isolated_environment(env), stdout=stdout, stderr=stderr
         )
@@ -85,12 +87,13 @@ def measure(command: list[object], cwd: Path, env: dict[str, str] | None = None)
         watcher.start()
         status = process.wait()
         seconds = time.perf_counter() - started
+        stolen = (_stolen_seconds() - stolen_before) / (seconds * psutil.cpu_count())
         done.set()
         watcher.join()
         out, err = _text(stdout), _text(stderr)
     if status:
         raise WrongResult(f"`{' '.join(words)}` ended with status {status}:\n{out[-2000:]}\n{err[-4000:]}")
-    return Measured(seconds, peak / MB, out, err)
+    return Measured(seconds, peak / MB, out, err, stolen=stolen)
 
 
 def platform_data(*arguments: object, cwd: Path, env: dict[str, str] | None = None) -> Measured:
@@ -100,6 +103,10 @@ def platform_data(*arguments: object, cwd: Path, env: dict[str, str] | None = No
 def expect(what: str, found: object, delivered: object) -> None:
     if found != delivered:
         raise WrongResult(f"{what}: found {str(found)[:500]}, expected {str(delivered)[:500]}.")
+
+
+def _stolen_seconds() -> float:
+    return getattr(psutil.cpu_times(), "steal", 0)
 
 
 def _resident_bytes(pid: int) -> int:

@@ -131,7 +131,8 @@ def _median(runs):
 
 
 def _seconds(measured):
-    return f"{measured.seconds:.2f} s"
+    stolen = f" ({measured.stolen:.0%} stolen)" if measured.stolen >= 0.01 else ""
+    return f"{measured.seconds:.2f} s{stolen}"
 
 
 def ratio(name, measured, base, **target):
