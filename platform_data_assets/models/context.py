@@ -1,9 +1,11 @@
 """What every part of one run of a model shares."""
 
+import threading
 from contextlib import ExitStack
+from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from platform_data_assets.config._models.web_model import AnyModel, ModelMapping
 from platform_data_assets.models._tables.state import ModelStore
@@ -36,6 +38,22 @@ class ModelRun:
         """The query behind each input's name. Several models may read the same."""
         self.days: dict[tuple[str, str], list[str | None]] = {}
         """Those found in a partition, by its version and the SQL for its time. Several models may ask."""
+        self.large_input = threading.Lock()
+        """Held while many rows are read, so that one twin at a time may need DuckDB's full memory."""
+        self._twins: dict[int, Self] = {}
+
+    def twin(self, number: int) -> Self:
+        """The same run with a DuckDB of its own, for another thread."""
+        if number not in self._twins:
+            self._twins[number] = twin = copy(self)
+            twin.macros, twin.views = "", {}
+            vars(twin).pop("workspace", None)
+        return self._twins[number]
+
+    def interrupt(self) -> None:
+        """From another thread: end the statement under way."""
+        if "workspace" in vars(self):
+            self.workspace.connection.interrupt()
 
     @property
     def report(self) -> Report:

@@ -11,6 +11,7 @@ from platform_data_assets.config._models.web_options import CustomModule
 from platform_data_assets.config._project.paths import find_mappings_dir
 from platform_data_assets.config.settings import Settings
 from platform_data_assets.errors import ConfigError, PlatformDataError
+from platform_data_assets.models._side_by_side import build_side_by_side
 from platform_data_assets.models._sql_models import store_tables
 from platform_data_assets.models._sql_models.module import Module
 from platform_data_assets.models._sql_models.update import build_periodic
@@ -93,42 +94,63 @@ def _drop_findings(context: ModelRun, names: Collection[str]) -> None:
 def _build_and_mend(context: ModelRun) -> None:
     """Damage to one of the model's own tables is mended by building it again, once for each table."""
     mended: set[str] = set()
-    while damage := _build(context):
-        if damage.folder in mended:
-            context.report.fail(str(damage))
-            return
-        mended.add(damage.folder)
-        context.report.warn(f"Parts of {damage.folder} were missing or damaged, so it is built again.")
+    while found := _Pass(context).run():
+        for folder, damage in found.items():
+            if folder in mended:
+                context.report.fail(str(damage))
+                return
+            mended.add(folder)
+            context.report.warn(f"Parts of {folder} were missing or damaged, so it is built again.")
 
 
-def _build(context: ModelRun) -> DamagedParts | None:
-    mapping, failed = context.mapping, set[str]()
-    # None stands for the batches, which build the standard tables and the staged modules together.
-    for config in [None] * isinstance(context, Context) + [*unstaged(mapping)]:
-        names = [config.name] if config else _batch_outputs(context)
-        try:
-            if isinstance(context, Context) and config is None:
+class _Pass:
+    """Builds each table that is behind, until one meets damage that building again would mend."""
+
+    def __init__(self, context: ModelRun) -> None:
+        self._context = context
+        self._failed: list[str] = []
+        self._damage: dict[str, DamagedParts] = {}
+
+    def run(self) -> dict[str, DamagedParts]:
+        context = self._context
+        if isinstance(context, Context):
+            # The batches build the standard tables and the staged modules together.
+            try:
                 _run_batches(context)
-            elif config:
-                store_tables.refresh(context, (each.table for each in config.reads))
-                module = Module.load(context, config)
-                read = {view.paths.folder for view in module.outside.values() if view}
-                waits_for = sorted(name for name in failed if mapping.folder(name) in read)
-                # One failed rule must not hold back the findings of the others.
-                if waits_for and not isinstance(config, AlertsModel):
-                    raise PlatformDataError(f"Not updated, because {mapping.table(waits_for[0])} was not.")
-                build_periodic(context, module)
-        except PlatformDataError as error:
-            if isinstance(error, DamagedParts):
-                context.store.dataset(error.folder).invalidate(error.partitions)
-                own = mapping.folder(names[0]), context.key_index(names[0]).folder
-                if error.folder in (context.model.state.folders if isinstance(context, Context) else own):
-                    return error
-            if isinstance(error, ConfigError) and config is None:
+            except ConfigError:
                 raise
-            _fail(context, names, error)
-            failed.update(names if config else [*names, EVENTS])
-    return None
+            except PlatformDataError as error:
+                self._note(error, _batch_outputs(context))
+                self._failed.append(EVENTS)
+        if not self._damage:
+            build_side_by_side(context, unstaged(context.mapping), self._build)
+        return self._damage
+
+    def _build(self, context: ModelRun, config: CustomModule | SqlModel) -> bool:
+        mapping = context.mapping
+        try:
+            store_tables.refresh(context, (each.table for each in config.reads))
+            module = Module.load(context, config)
+            read = {view.paths.folder for view in module.outside.values() if view}
+            waits_for = sorted(name for name in self._failed if mapping.folder(name) in read)
+            # One failed rule must not hold back the findings of the others.
+            if waits_for and not isinstance(config, AlertsModel):
+                raise PlatformDataError(f"Not updated, because {mapping.table(waits_for[0])} was not.")
+            build_periodic(context, module)
+        except PlatformDataError as error:
+            self._note(error, [config.name])
+        return not self._damage
+
+    def _note(self, error: PlatformDataError, names: list[str]) -> None:
+        context = self._context
+        if isinstance(error, DamagedParts):
+            context.store.dataset(error.folder).invalidate(error.partitions)
+            own = context.mapping.folder(names[0]), context.key_index(names[0]).folder
+            if error.folder in (context.model.state.folders if isinstance(context, Context) else own):
+                self._damage[error.folder] = error
+                return
+        _fail(context, names, error)
+        self._failed += names
 
 
 def unstaged(mapping: AnyModel) -> list[CustomModule | SqlModel]:

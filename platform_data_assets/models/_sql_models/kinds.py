@@ -1,7 +1,8 @@
 """The three kinds of SQL model. Each builds again what has changed, and ends as from scratch."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -23,6 +24,7 @@ from platform_data_assets.storage._documents.document import fingerprint
 from platform_data_assets.storage.sql import identifier, literal
 
 _DAYS_AT_ONCE, _ROWS_AT_ONCE = 31, 220_000
+_LARGE_INPUT_ROWS = 400_000
 
 
 class Seen(NamedTuple):
@@ -90,7 +92,11 @@ class Rebuild:
             )
         self.table = table = ModelTable(context.dataset(self.module.name), start_empty=self.is_fresh)
         with running(context, self.module):
-            rows = self._by_key(index) if index else self._by_period()
+            if index:
+                with self._room_for(self.now):
+                    rows = self._by_key(index)
+            else:
+                rows = self._by_period()
             if tests := self._tests(whole=True):
                 open_inputs(context, self.module, {})
                 self.workspace.view("this", self.workspace.stored(table))
@@ -112,7 +118,7 @@ class Rebuild:
 
     def _by_period(self) -> int:
         """A full model has one period. Each is built from the partitions that have rows on its days."""
-        table, period, margin = self.table, self.layout.period, self.config.margin_days
+        table, margin = self.table, self.config.margin_days
         timelines = [
             Timeline(self.workspace, query, each.during)
             for each in self.config.reads
@@ -136,25 +142,43 @@ class Rebuild:
         stale = sorted(name for name in wanted if built.get(name) != wanted[name])
         groups, written = self._groups(stale, len(wanted)), 0
         for group in groups or ([] if table.schema else [[]]):
-            self.workspace.clear()
-            days = periods.around(group, "day", margin)
-            self.workspace.rows(f"SET VARIABLE days_read = [{_listed(days)}]::DATE[]")
-            queries = {
-                each.table: _on_days(query, each, days)
-                for each in self.config.reads
-                for used in [None if each.during else {p for name in group for p in needs[name][each.table]}]
-                if (query := input_query(self.module, each, used))
-            }
-            result = select_rows(self.context, self.module, queries)
-            if period != "all":
-                self._keep_only(result, group)
-            if access:
-                access.keep_denied(self.workspace, result)
-            self._check(result)
-            written += self.workspace.save(result, table, self.layout, {name: wanted[name] for name in group})
-            for name in set(group) - table.names:
-                table.put(Partition(name, wanted[name]))
+            used: dict[str, Collection[str]] = dict(self.now)
+            for each in (each for each in self.config.reads if not each.during):
+                used[each.table] = {partition for name in group for partition in needs[name][each.table]}
+            with self._room_for(used):
+                written += self._build_group({name: wanted[name] for name in group}, used, access)
         return written
+
+    def _build_group(
+        self, wanted: Mapping[str, str], used: Mapping[str, Collection[str]], access: AccessCheck | None
+    ) -> int:
+        """Some periods, given with their fingerprints, from these partitions of each input."""
+        days = periods.around(wanted, "day", self.config.margin_days)
+        self.workspace.rows(f"SET VARIABLE days_read = [{_listed(days)}]::DATE[]")
+        queries = {
+            each.table: _on_days(query, each, days)
+            for each in self.config.reads
+            if (query := input_query(self.module, each, used.get(each.table)))
+        }
+        result = select_rows(self.context, self.module, queries)
+        if self.layout.period != "all":
+            self._keep_only(result, list(wanted))
+        if access:
+            access.keep_denied(self.workspace, result)
+        self._check(result)
+        written = self.workspace.save(result, self.table, self.layout, wanted)
+        for name in wanted.keys() - self.table.names:
+            self.table.put(Partition(name, wanted[name]))
+        return written
+
+    @contextmanager
+    def _room_for(self, used: Mapping[str, Collection[str]]) -> Iterator[None]:
+        """An empty workspace. Of two models that read many rows, one waits for the other."""
+        rows = sum(self.now[table][name].rows for table, names in used.items() for name in names)
+        self.workspace.clear()
+        with self.context.large_input if rows > _LARGE_INPUT_ROWS else nullcontext():
+            yield
+            self.workspace.clear()
 
     def _groups(self, stale: list[str], all_days: int) -> list[list[str]]:
         """As few as memory allows, since DuckDB plans each anew."""
@@ -238,7 +262,6 @@ class Rebuild:
     def _by_key(self, index: ModelTable) -> int:
         """The index has, for each key and input, the first and the last partition that has ever held it."""
         workspace, followed = self.workspace, [each for each in self.config.reads if each.by]
-        workspace.clear()
         blank = "SELECT '' AS input, 0::BIGINT AS slice, '' AS first, '' AS last WHERE false"
         workspace.create("spans", blank if self.is_fresh else workspace.stored(index))
         workspace.create("changes", blank)

@@ -1,5 +1,6 @@
 """How far a model has come, and the journal that commits several tables as one."""
 
+import threading
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -47,7 +48,7 @@ class ModelStore:
 
     def __init__(self, store: Store, mapping: ModelMapping, still_locked: Callable[[], None]) -> None:
         self.store, self.mapping, self._still_locked = store, mapping, still_locked
-        self.key = state_key(mapping)
+        self.key, self._owning = state_key(mapping), threading.Lock()
         self.state = read_state(store, mapping)
         self._gives_way_to = (
             mapping.model_name if is_shipped(mapping) and mapping.source.type == "tableau" else ""
@@ -86,7 +87,8 @@ class ModelStore:
             self.state = state
 
     def own(self, *datasets: Dataset) -> None:
-        self.save(folders=sorted({*self.state.folders, *(dataset.folder for dataset in datasets)}))
+        with self._owning:
+            self.save(folders=sorted({*self.state.folders, *(dataset.folder for dataset in datasets)}))
 
     def commit(self, tables: Iterable[ModelTable], **changes: Any) -> None:
         """Change these tables and the state together. Once the journal is written, any run can finish."""
