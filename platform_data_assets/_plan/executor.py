@@ -116,6 +116,7 @@ class PlanExecutor:
         params: Mapping[str, str] | None = None,
     ) -> list[Report]:
         """An extract lists `windows`, and the log pipelines build `hours`. None is whatever is new."""
+        self._begin_a_load(step)
         self._to_come.pop(step.name, None)
         if step.keys == [RAW_PERMISSIONS]:
             return self.attempt(RAW_PERMISSIONS, self._permissions)
@@ -240,7 +241,6 @@ class PlanExecutor:
         return [run_job(*arguments, full=asked.full, preview=asked.preview)]
 
     def _model(self, output: StepOutput) -> list[Report]:
-        self._begin_a_load()
         from platform_data_assets.models.run import run_model
 
         return run_model(self.store, output.mapping, self.project.settings)
@@ -268,16 +268,19 @@ class PlanExecutor:
             readers = [output.mapping for output in plan.outputs.values() if RAW_LOGS in output.deps]
             self._ahead = TransformAhead(settings, readers)
 
-    def _begin_a_load(self) -> None:
-        """Draft the next Hyper file while the models run."""
+    def _begin_a_load(self, step: PlanStep) -> None:
+        """Open the next Hyper file as soon as there is news, and draft it while the models run."""
         steps = self._to_come.values()
-        if self._head_start or any(step.stage == "transform" for step in steps):
-            return
-        loaders = (step.outputs[0].mapping for step in steps if step.stage == "load" and not step.is_broken)
-        if mapping := next((each for each in loaders if each.target.capabilities.replaces_file), None):
+        transformed = step.stage == "model" and not any(each.stage == "transform" for each in steps)
+        has_news = step.stage != "load" and any(report.counts["files"] for report in self.reports)
+        loaders = (each.outputs[0].mapping for each in steps if each.stage == "load" and not each.is_broken)
+        mapping = next((each for each in loaders if each.target.capabilities.replaces_file), None)
+        if mapping and (transformed or has_news) and not (self._head_start or self.fatal):
             from platform_data_assets.load._hyper_file.head_start import HeadStart
 
-            self._head_start = HeadStart(self.store, mapping, self.project.settings)
+            self._head_start = HeadStart(self.store, mapping, self.project.settings, transformed=transformed)
+        elif self._head_start and transformed:
+            self._head_start.write_tables()
 
     def has_damaged_parts(self) -> bool:
         views = (dataset.read() for dataset in self.store.datasets())

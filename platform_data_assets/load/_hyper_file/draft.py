@@ -67,6 +67,7 @@ class Draft:
         self._hyperd = ExitStack()
         self._connection: Any = None
         self._attached: dict[Path, HyperFile] = {}
+        self._opened: Path | None = None
         self._interrupted = self._unsampled = False
 
     def write(
@@ -84,15 +85,12 @@ class Draft:
         readable = stored is not None and (self._trusted or unknown_file.is_sound(self._file, jobs))
         if not readable:
             unknown_file.warn_of_lost_hours(self._state, jobs)
-        large = stored is not None and stored.size > _LARGE_FILE_BYTES
-        self._unsampled = large or sum(map(self._rows_behind, jobs)) > _LONG_IMPORT_ROWS
+        unsampled = self._is_large() or sum(map(self._rows_behind, jobs)) > _LONG_IMPORT_ROWS
+        opened = self._opened if readable and unsampled == self._unsampled else None
         with ExitStack() as stack:
-            hyper = stack.enter_context(start_hyper(HYPERD_LIMITS | (_NO_SAMPLES if self._unsampled else {})))
-            connected = stack.enter_context(ExitStack())
+            stack.push(self._hyperd)
             while not self._interrupted:
-                connected.close()
-                self._connection = connected.enter_context(hyper.connect())
-                path = self._attach(self._file.copy() if readable else None)
+                path, opened = opened or self._open(readable, unsampled), None
                 try:
                     begun = self._attempt(path, jobs, readable, abandoned, mapping_changed)
                 except _StrictFailure:
@@ -104,9 +102,13 @@ class Draft:
                     jobs = [each for each in jobs if each.table != job.table]
                 else:
                     if begun:
-                        self._hyperd = stack.pop_all()
+                        stack.pop_all()
                     return begun
         return None
+
+    def open_copy(self) -> None:
+        """Ahead of `begin`, for a trusted file. hyperd takes long to open one with many tables."""
+        self._opened = self._open(True, self._is_large())
 
     def finish(self, begun: Finished, jobs: Sequence[TableTask]) -> Finished | None:
         """Write these tables too, and close the file. None if one of them has spoilt the draft."""
@@ -136,6 +138,18 @@ class Draft:
         self._interrupted = True
         if self._connection:
             self._connection.cancel()
+
+    def _is_large(self) -> bool:
+        stored = self._file.place.stat()
+        return stored is not None and stored.size > _LARGE_FILE_BYTES
+
+    def _open(self, readable: bool, unsampled: bool) -> Path:
+        """A hyperd of its own, with a copy of the file or else a new one."""
+        self._hyperd.close()
+        self._unsampled = unsampled
+        hyper = self._hyperd.enter_context(start_hyper(HYPERD_LIMITS | (_NO_SAMPLES if unsampled else {})))
+        self._connection = self._hyperd.enter_context(hyper.connect())
+        return self._attach(self._file.copy() if readable else None)
 
     def _rows_behind(self, job: TableTask) -> int:
         """About how many rows the job will write, if its source has hours."""

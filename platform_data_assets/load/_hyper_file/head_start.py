@@ -1,4 +1,4 @@
-"""Begins the next version of a Hyper file while the models run, with the tables that need no model.
+"""Opens a copy of a Hyper file during the transform stage, and writes its tables while the models run.
 
 hyperd imports on one thread, so the two share a machine well. Nothing depends on this work. The draft stays
 in the scratch folder until the load goes on from it, and after any trouble the load starts afresh.
@@ -6,6 +6,7 @@ in the scratch folder until the load goes on from it, and after any trouble the 
 
 import logging
 import threading
+from functools import partial
 
 from platform_data_assets.config._loader.mapping import LoaderMapping
 from platform_data_assets.config._project.paths import find_mappings_dir
@@ -26,17 +27,27 @@ _SECONDS_BETWEEN_INTERRUPTS = 0.1
 class HeadStart:
     """Starts when it is made. Call `close` before the store's session ends."""
 
-    def __init__(self, store: Store, mapping: LoaderMapping, settings: Settings) -> None:
+    def __init__(
+        self, store: Store, mapping: LoaderMapping, settings: Settings, *, transformed: bool = True
+    ) -> None:
+        """Unless the tables are `transformed`, it writes none until `write_tables`."""
         self._mapping, self._store, self._settings = mapping, store, settings
         self._load: HyperLoad | None = None
         self._begun: Begun | None = None
-        self._given = False
+        self._given = self._closing = False
+        self._transformed = threading.Event()
+        if transformed:
+            self.write_tables()
         # After a `join` that Ctrl-C broke off, a thread would pass for ended.
         self._ended = threading.Event()
         threading.Thread(target=self._try, name="head start", daemon=True).start()
 
+    def write_tables(self) -> None:
+        self._transformed.set()
+
     def finish(self, mapping: LoaderMapping) -> Begun | None:
         """The draft, once, for its own mapping. Any load waits, so that one hyperd works at a time."""
+        self.write_tables()
         self._ended.wait()
         if mapping is not self._mapping or self._given:
             return None
@@ -45,12 +56,14 @@ class HeadStart:
 
     def close(self) -> None:
         """End its hyperd, in the middle of a statement if need be."""
+        self._closing = True
+        self._transformed.set()
         while not self._ended.is_set():
             if self._load:
                 self._load.interrupt()
             self._ended.wait(_SECONDS_BETWEEN_INTERRUPTS)
-        if self._begun:
-            self._begun.draft.discard()
+        if self._load:
+            self._load.discard()
 
     def _try(self) -> None:
         try:
@@ -59,7 +72,11 @@ class HeadStart:
             # The load waits for a lock that was taken, and meets and reports any other failure.
             log.debug("%s gets no head start.", self._mapping.load_name, exc_info=True)
         finally:
-            self._ended.set()
+            try:
+                if self._load and not self._begun:
+                    self._load.discard()
+            finally:
+                self._ended.set()
 
     def _begin(self) -> None:
         store, mapping, target = self._store, self._mapping, self._mapping.target
@@ -70,8 +87,15 @@ class HeadStart:
             for table in mapping.tables
             if not table.source_file_path
         ]
-        sources = SourceFinder(store, mapping, find_mappings_dir(self._settings.mappings_dir))
         place = Place.find(target.file, store.backend)
-        with store.backend.lock(lock_of(place.id), timeout=0):
-            self._load = HyperLoad(store, mapping, place, jobs)
-            self._begun = self._load.begin(sources)
+        lock = partial(store.backend.lock, lock_of(place.id), timeout=0)
+        if not self._transformed.is_set():
+            with lock():
+                self._load = HyperLoad(store, mapping, place, jobs)
+                self._load.open_copy()
+            self._transformed.wait()
+        if not self._closing:
+            sources = SourceFinder(store, mapping, find_mappings_dir(self._settings.mappings_dir))
+            with lock():
+                self._load = self._load or HyperLoad(store, mapping, place, jobs)
+                self._begun = self._load.begin(sources)

@@ -50,20 +50,29 @@ class HyperLoad:
             return
         self._rewrite(behind, still_held)
 
+    def open_copy(self) -> None:
+        """What `begin` can do before the transform stage has run."""
+        if self._is_routine(True) and self._file.checksum() == self.state.checksum:
+            self._new_draft().open_copy()
+
     def begin(self, sources: SourceFinder) -> Begun | None:
         """A draft with the tables that come from the transform stage. Neither file nor state changes."""
         exists = self._file.place.stat() is not None
         if not self._is_routine(exists):
             return None
         jobs = [job for job in self._open(sources, exists) if _is_transformed(job)]
-        if not jobs or (exists and self._file.checksum() != self.state.checksum):
+        if not jobs or (exists and not self._draft and self._file.checksum() != self.state.checksum):
             return None
-        draft = self._new_draft()
+        draft = self._draft or self._new_draft()
         written = draft.begin(jobs, (), False)
         if written is None or any(job.report.exit_status for job in jobs):
             draft.discard()
             return None
         return Begun(self.state, draft, written)
+
+    def discard(self) -> None:
+        if self._draft:
+            self._draft.discard()
 
     def interrupt(self) -> None:
         """From another thread. It may take several calls to end `begin`."""
