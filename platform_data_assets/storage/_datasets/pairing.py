@@ -1,6 +1,7 @@
 """Finds the rows that two sets of Parquet files share, with one column in memory at a time."""
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,11 +20,14 @@ class RowFile(NamedTuple):
 
     def tables(self, chosen: pa.Array | None = None) -> Iterator[pa.Table]:
         """A batch at a time: all rows, or those for which `chosen` is true."""
-        start = 0
         with pq.ParquetFile(self.path) as file:
-            for batch in file.iter_batches(ROW_GROUP_ROWS, use_threads=False):
-                rows = batch if chosen is None else batch.filter(chosen.slice(start, len(batch)))
-                start += len(batch)
+            sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+            by_group = _split(pa.repeat(True, self.rows) if chosen is None else chosen, sizes)
+            groups = [group for group, wanted in enumerate(by_group) if wanted.true_count]
+            ahead = pa.chunked_array([by_group[group] for group in groups], pa.bool_()).combine_chunks()
+            for batch in file.iter_batches(ROW_GROUP_ROWS, groups, use_threads=False) if groups else ():
+                wanted, ahead = ahead[: len(batch)], ahead[len(batch) :]
+                rows = batch.filter(wanted) if wanted.false_count else batch
                 yield conform(pa.Table.from_batches([rows]), self.schema, self.schema)
 
 
@@ -47,28 +51,29 @@ def unpaired(
     if not kinds or any(len(each) > 1 for each in found.values()):
         return None
     key = "id" if "id" in kinds else next(iter(kinds))
-    before, after = _values(old, new, key, kinds.pop(key))
-    if strict and any(pc.count_distinct(ids, mode="all").as_py() < len(ids) for ids in (before, after)):
+    sides = [sum(file.rows for file in side) for side in (old, new)]
+    # Numbering the ids hashes each once. All that follows only looks up positions.
+    ids = pc.dictionary_encode(_values([*old, *new], key, kinds.pop(key)), null_encoding="encode")
+    before, after = _split(ids.indices, sides)
+    places = [_inverse(side, len(ids.dictionary)) for side in (before, after)]
+    if strict and [len(each) - each.null_count for each in places] != sides:
         return None
-    partners = _inverse(pc.index_in(after, before), len(before))
+    partners = _inverse(places[0].take(after), len(before))
     for name, kind in kinds.items():
         if partners.null_count < len(partners):
-            ours, theirs = _values(old, new, name, kind)
+            ours, theirs = _split(_values([*old, *new], name, kind), sides)
             theirs = theirs.take(partners)
             same = pc.coalesce(pc.equal(ours, theirs), pc.and_(ours.is_null(), theirs.is_null()))
             partners = partners if same.true_count == len(same) else pc.if_else(same, partners, None)
-    return Unpaired(
-        _by_file(partners.is_null(), old), _by_file(_inverse(partners, len(after)).is_null(), new)
-    )
+    gone, added = partners.is_null(), _inverse(partners, len(after)).is_null()
+    return Unpaired(_split(gone, [file.rows for file in old]), _split(added, [file.rows for file in new]))
 
 
-def _values(
-    old: Sequence[RowFile], new: Sequence[RowFile], name: str, kind: str
-) -> tuple[pa.Array, pa.Array]:
-    """Each side's column, in a form that is small and that is equal only where the values are."""
+def _values(files: Sequence[RowFile], name: str, kind: str) -> pa.Array:
+    """A column of all files, in a form that is small and that is equal only where the values are."""
     wanted = pa.dictionary(pa.int32(), pa.string()) if kind == TEXT else arrow_type(kind)
     chunks = []
-    for each in (*old, *new):
+    for each in files:
         if each.schema.get(name, NULL) == NULL:
             chunks.append(pa.nulls(each.rows, wanted))
             continue
@@ -76,9 +81,7 @@ def _values(
             chunks += file.read([name], use_threads=False)[name].cast(wanted).chunks
     values = pa.chunked_array(chunks, wanted).combine_chunks()
     # As numbers, 0 would equal -0, and NaN nothing.
-    values = values.indices if kind == TEXT else values.cast(pa.string()) if kind == DOUBLE else values
-    count = sum(each.rows for each in old)
-    return values[:count], values[count:]
+    return values.indices if kind == TEXT else values.cast(pa.string()) if kind == DOUBLE else values
 
 
 def _inverse(positions: pa.Array, length: int) -> pa.Array:
@@ -88,9 +91,5 @@ def _inverse(positions: pa.Array, length: int) -> pa.Array:
     return pc.inverse_permutation(positions, max_index=length - 1)
 
 
-def _by_file(values: pa.Array, files: Sequence[RowFile]) -> list[pa.Array]:
-    found = []
-    for each in files:
-        found.append(values[: each.rows])
-        values = values[each.rows :]
-    return found
+def _split(values: pa.Array, sizes: Sequence[int]) -> list[pa.Array]:
+    return [values[start:end] for start, end in pairwise([0, *accumulate(sizes)])]

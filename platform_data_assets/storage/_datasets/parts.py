@@ -16,6 +16,8 @@ ROW_GROUP_ROWS = 122_880
 _SCHEMA_KEY = b"platform_data.schema"
 _BLOCK = 1 << 20
 _BUFFER = 1 << 18
+# Ids and times seldom repeat. Giving up on their dictionary early is quicker, and the file is smaller.
+_DICTIONARY_BYTES = 1 << 16
 
 
 class Content(NamedTuple):
@@ -40,6 +42,7 @@ def write_parquet(path: Path, tables: Iterable[pa.Table], schema: Schema | None 
             first.schema,
             compression="snappy",
             use_dictionary=large or [FILE],
+            dictionary_pagesize_limit=_DICTIONARY_BYTES,
             write_statistics=large,
             store_schema=False,
             write_batch_size=8192,

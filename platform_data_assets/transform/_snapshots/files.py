@@ -151,10 +151,18 @@ def _have_same_rows(one: pq.ParquetFile, other: pq.ParquetFile) -> bool:
         return False
     try:
         # Distinct parts nearly always differ in their first column, so the others are seldom read.
-        return all(_in_order(one, names) == _in_order(other, names) for names in (schema.names[:1], None))
+        return _span(one) == _span(other) and all(
+            _in_order(one, names) == _in_order(other, names) for names in (schema.names[:1], None)
+        )
     except (pa.ArrowException, OSError, UnicodeDecodeError):
         # Reading the snapshot tells which part is damaged.
         return False
+
+
+def _span(file: pq.ParquetFile) -> list[pa.Scalar]:
+    """Of the first column. It takes far less time than sorting that."""
+    first = normalise(file.read(file.schema_arrow.names[:1], use_threads=False))
+    return [pc.min_max(column) for column in first.columns]
 
 
 def _in_order(file: pq.ParquetFile, columns: list[str] | None) -> pa.Table:
