@@ -27,16 +27,22 @@ changes AS (
     FROM derived.audit_events
     WHERE outcome = 'success' AND change IS NOT NULL
 ),
+-- A number stands in for each, since texts take long to sort.
+subjects AS MATERIALIZED (SELECT *, row_number() OVER () AS subject FROM (SELECT DISTINCT site_luid, concerns FROM changes)),
 changed AS (
     SELECT event_key, event_time, max(changed_at) AS last_change
     FROM (
-        SELECT event_key, event_time, site_luid, unnest([
-            user_luid, content_luid, workbook_luid, 'project ' || split_part(project_path, '/', 1), 'anything'
-        ]) AS concerns
-        FROM accesses
+        SELECT event_key, event_time, subject
+        FROM (
+            SELECT event_key, event_time, site_luid, unnest([
+                user_luid, content_luid, workbook_luid, 'project ' || split_part(project_path, '/', 1), 'anything'
+            ]) AS concerns
+            FROM accesses
+        )
+        JOIN subjects USING (site_luid, concerns)
     ) AS touched
-    ASOF JOIN changes
-        ON changes.site_luid = touched.site_luid AND changes.concerns = touched.concerns AND event_time >= changed_at
+    ASOF JOIN (SELECT subject, changed_at FROM changes JOIN subjects USING (site_luid, concerns)) AS changes
+        ON changes.subject = touched.subject AND event_time >= changed_at
     WHERE changed_at >= event_time - INTERVAL 1 DAY
     GROUP BY ALL
 )
