@@ -29,6 +29,8 @@ HYPERD_LIMITS = {
     "memtracker_hard_reclaim_threshold": "600m",
     # Each inserting thread would take a block of 131,072 rows, some 300 MB for the table of all events.
     "parallel_bulk_insert": "0",
+    # Until a block is compressed, hyperd would look up each text in it. That takes 55 MB more than it saves.
+    "blockpartition_deduplicate_string_limit": "0",
     # A file keeps 1,000 rows of each sample. With no more than that, hyperd would read them at every opening.
     "sample_max_tuples": "1001",
 }
