@@ -17,6 +17,7 @@ from platform_data_assets.models.context import ModelRun
 Definition = CustomModule | SqlModel
 
 _MOST_AT_ONCE = 2
+_LARGE_TABLE_ROWS = 40_000
 _SECONDS_BETWEEN_INTERRUPTS = 0.1
 
 
@@ -27,7 +28,7 @@ def build_side_by_side(
     needs = _needs(context.mapping, definitions)
     graph, chain = TopologicalSorter(needs), _longest_chains(needs)
     graph.prepare()
-    idle = [*(context.twin(number) for number in range(1, min(os.cpu_count() or 1, _MOST_AT_ONCE))), context]
+    idle = [*(context.twin(number) for number in range(1, _at_once(context, definitions))), context]
     ready: list[int] = []
     busy: dict[Future[bool], tuple[int, ModelRun]] = {}
     goes_on = True
@@ -48,6 +49,20 @@ def build_side_by_side(
             while running := wait(busy, timeout=_SECONDS_BETWEEN_INTERRUPTS).not_done:
                 for future in running:
                     busy[future][1].interrupt()
+
+
+def _at_once(context: ModelRun, definitions: Sequence[Definition]) -> int:
+    """One, if a large table of another stage is read whole: each thread keeps its memory for a while."""
+    if len(definitions) < 2:
+        return 1
+    reads = (read for each in definitions for read in each.reads if read.is_outside)
+    whole = {read.table for read in reads if not (read.by or read.during)}
+    views = (
+        view for view in map(context.find, whole) if view and not view.paths.folder.startswith("models/")
+    )
+    return (
+        1 if any(view.rows > _LARGE_TABLE_ROWS for view in views) else min(os.cpu_count() or 1, _MOST_AT_ONCE)
+    )
 
 
 def _needs(mapping: AnyModel, definitions: Sequence[Definition]) -> dict[int, list[int]]:

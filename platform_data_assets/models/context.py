@@ -1,6 +1,5 @@
 """What every part of one run of a model shares."""
 
-import threading
 from contextlib import ExitStack
 from copy import copy
 from functools import cached_property
@@ -38,8 +37,6 @@ class ModelRun:
         """The query behind each input's name. Several models may read the same."""
         self.days: dict[tuple[str, str], list[str | None]] = {}
         """Those found in a partition, by its version and the SQL for its time. Several models may ask."""
-        self.large_input = threading.Lock()
-        """Held while many rows are read, so that one twin at a time may need DuckDB's full memory."""
         self._twins: dict[int, Self] = {}
 
     def twin(self, number: int) -> Self:
@@ -91,12 +88,14 @@ class ModelRun:
                 view = self.store.dataset(folder).read()
                 if view.index.table == table:
                     return view if view.schema else None
-        found = self._catalogue.get(table.lower())
-        return found if found and found.schema else None
+        found = self._folders.get(table.lower())
+        return view if found and (view := self.store.dataset(found).read()).schema else None
 
     @cached_property
-    def _catalogue(self) -> dict[str, DatasetView]:
-        return {name.lower(): view for name, view in self.store.catalogue().items()}
+    def _folders(self) -> dict[str, str]:
+        """By name in lower case, with those that this run may yet fill."""
+        stored = {name.lower(): view.paths.folder for name, view in self.store.catalogue().items()}
+        return {output.table.lower(): output.folder for output in self.mapping.outputs} | stored
 
 
 class Context(ModelRun):

@@ -8,6 +8,7 @@ from random import Random
 import pytest
 
 from platform_data_assets.config._models.web_model import read_model
+from platform_data_assets.models import _side_by_side
 from platform_data_assets.models._sql_models import kinds
 from platform_data_assets.models._tables.workspace import Workspace
 from tests.models.helpers import put, rows, run
@@ -97,3 +98,16 @@ def test_ctrl_c_ends_both_statements_and_the_next_run_works(store, tmp_path, mon
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("model")]
     run(store, models(tmp_path, one=NUMBERS, other=NUMBERS))
     assert rows(store, "derived.other", "n") == [(1,), (2,)]
+
+
+@pytest.mark.parametrize(("large_rows", "threads"), [(1, 1), (2, 2)])
+def test_models_that_read_a_large_table_whole_share_one_thread(
+    store, tmp_path, monkeypatch, large_rows, threads
+):
+    monkeypatch.setattr(_side_by_side, "_LARGE_TABLE_ROWS", large_rows)
+    seen, barrier = set(), threading.Barrier(threads, timeout=60)
+    before_the_sql_of(
+        monkeypatch, {"one", "other"}, lambda: (seen.add(threading.get_ident()), barrier.wait())
+    )
+    run(store, models(tmp_path, one=NUMBERS, other=NUMBERS))
+    assert len(seen) == threads

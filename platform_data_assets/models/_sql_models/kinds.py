@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -21,10 +21,12 @@ from platform_data_assets.models.context import ModelRun
 from platform_data_assets.storage._datasets.manifest import LACKING, Partition
 from platform_data_assets.storage._datasets.view import DatasetView
 from platform_data_assets.storage._documents.document import fingerprint
+from platform_data_assets.storage._memory import room
 from platform_data_assets.storage.sql import identifier, literal
 
 _DAYS_AT_ONCE, _ROWS_AT_ONCE = 31, 220_000
-_LARGE_INPUT_ROWS = 400_000
+# A model by time may read four times as many: most of them only pass through it.
+_LARGE_INPUT_ROWS = 100_000
 
 
 class Seen(NamedTuple):
@@ -176,7 +178,7 @@ class Rebuild:
         """An empty workspace. Of two models that read many rows, one waits for the other."""
         rows = sum(self.now[table][name].rows for table, names in used.items() for name in names)
         self.workspace.clear()
-        with self.context.large_input if rows > _LARGE_INPUT_ROWS else nullcontext():
+        with room(is_large=rows > _LARGE_INPUT_ROWS * (1 if self.layout.period == "all" else 4)):
             yield
             self.workspace.clear()
 

@@ -10,7 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from platform_data_assets.storage._datasets.parts import ROW_GROUP_ROWS
+from platform_data_assets.storage._memory import room
 from platform_data_assets.storage.schema import DOUBLE, NULL, TEXT, Schema, arrow_type, conform
+
+_LARGE_ROWS = 500_000
 
 
 class RowFile(NamedTuple):
@@ -46,6 +49,13 @@ def unpaired(
     An absent column is null. A pair is always equal, but where ids repeat, equal rows may stay unpaired.
     None if a column has two types, or with `strict` if an id repeats.
     """
+    with room(is_large=sum(file.rows for file in (*old, *new)) > _LARGE_ROWS):
+        return _unpaired(old, new, columns, strict)
+
+
+def _unpaired(
+    old: Sequence[RowFile], new: Sequence[RowFile], columns: Collection[str], strict: bool
+) -> Unpaired | None:
     found = {name: {file.schema.get(name, NULL) for file in (*old, *new)} - {NULL} for name in columns}
     kinds = {name: min(each) for name, each in found.items() if each}
     if not kinds or any(len(each) > 1 for each in found.values()):
