@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from platform_data_assets.storage.schema import FILE, LINE
-from tests.publish.helpers import CURATED, assert_curated_as_loaded
+from tests.publish.helpers import assert_curated_as_loaded
 
 BUNDLE_NAME = "platform_data_bundle"
 BUNDLE = f"loader/{BUNDLE_NAME}.hyper"
@@ -24,10 +24,10 @@ def assert_one_run_recovers(world):
         _assert_every_line_once(world)
         local = world.site.library.extracts.tables(world.store.backend.local_file(BUNDLE))
     _assert_tables_as_delivered(world.tenant, local)
-    assert len(world.site.data_sources) == 1 + len(CURATED)
+    assert len(world.site.data_sources) == 1 + len(world.curated)
     [(name, events)] = world.site.tables(BUNDLE_NAME).items()
     assert _comparable(events) == _comparable(local[name]), f"{name} differs on the site"
-    assert_curated_as_loaded(world.site, BUNDLE_NAME, local)
+    assert_curated_as_loaded(world.site, BUNDLE_NAME, local, world.curated)
     _assert_nothing_left_behind(world)
     _assert_no_secret(world, local)
     world.is_sound = True

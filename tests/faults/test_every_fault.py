@@ -1,4 +1,7 @@
-"""Each fault by itself, on local disk and on S3, striking a store that has a history."""
+"""Each fault by itself, on local disk and on S3, striking a store that has a history.
+
+On a few of the shipped mappings. `test_several_faults.py` strikes all of them.
+"""
 
 from contextlib import ExitStack
 
@@ -23,7 +26,8 @@ def settled_world(worlds, request, tmp_path_factory):
     backend, stack, made = worlds
     if not (made and made[-1].is_sound):
         config = request.getfixturevalue("minio_config") if backend == "s3" else None
-        made.append(stack.enter_context(World(tmp_path_factory.mktemp("world"), config)))
+        folder = tmp_path_factory.mktemp("world")
+        made.append(stack.enter_context(World(folder, config, shipped_mappings=False)))
         assert made[-1].run().status == 0
     return made[-1]
 

@@ -18,11 +18,11 @@ from platform_data_assets.sandbox.server import Sandbox
 from platform_data_assets.sandbox.tableau_site import TableauSite
 from platform_data_assets.sandbox.tenant import Tenant
 from platform_data_assets.storage.store import Store
+from tests.faults import few_mappings
+from tests.publish.helpers import CURATED
 
 PLATFORM_DATA = [str(Path(sys.executable).with_name("platform-data"))]
 LONGEST_RUN = 240
-ENTITIES = ("users", "group_users", "next_gen_permissions", "views")
-"""Each entity costs as much time as the others, and goes the same way."""
 
 
 class WatchedSite(TableauSite):
@@ -86,7 +86,7 @@ class Run:
 
 
 class World(ExitStack):
-    def __init__(self, folder, s3_config=None):
+    def __init__(self, folder, s3_config=None, *, shipped_mappings=True):
         super().__init__()
         self.disk = folder / "disk"
         self.project, self.temporary = self.disk / "project", self.disk / "tmp"
@@ -106,8 +106,11 @@ class World(ExitStack):
             "api_url": self.sandbox.url,
             "pat_secret_ref": self.sandbox.pat_secret,
             "wait_time": "0.05",
-            "entity_type": ",".join(ENTITIES),
+            "entity_type": ",".join(few_mappings.ENTITIES),
         }
+        self.curated = CURATED if shipped_mappings else few_mappings.CURATED
+        if not shipped_mappings:
+            settings["mappings_dir"] = str(few_mappings.write_few_mappings(folder / "mappings"))
         if s3_config:
             from platform_data_assets.storage._backends.s3 import S3Backend
 

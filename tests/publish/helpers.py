@@ -150,9 +150,9 @@ class Load:
         return self.site.data_source(NAME)
 
 
-def assert_curated_as_loaded(site, name, local):
+def assert_curated_as_loaded(site, name, local, sources=CURATED):
     """Each curated table on the site has the rows of the loaded table that it is cut from."""
-    for source in CURATED:
+    for source in sources:
         for table, (columns, rows) in site.tables(f"{name} - {source}").items():
             loaded = local[table.replace("curated.", "derived.")]
             shared = [column for column in columns if column in loaded.columns]
