@@ -17,6 +17,7 @@ from platform_data_assets.defs._assets.blueprint import key_of
 from platform_data_assets.errors import ConfigError
 from platform_data_assets.hours import HOUR
 from platform_data_assets.report import Report
+from tests.cli.helpers import cli
 from tests.defs.helpers import (
     EVENTS,
     LOGS,
@@ -124,18 +125,80 @@ def test_datasets_are_handed_to_our_assets_and_to_the_user_s(tmp_path, sandbox, 
     assert 0 < rows[max(rows)] < sum(rows.values())
 
 
-def test_the_example_in_the_docs_runs(tmp_path, sandbox, instance, monkeypatch):
-    [example] = [b for b in (ROOT / "docs/operations.md").read_text().split("```") if b.startswith("python")]
+@pytest.fixture
+def example(tmp_path, sandbox, instance, monkeypatch):
+    """The code location in the docs, and ours alone on the same store."""
+    [code] = [b for b in (ROOT / "docs/operations.md").read_text().split("```") if b.startswith("python")]
     sign_ins = {"transformer/sign_ins.yaml": (ROOT / "mappings/transformer/sign_ins.yaml").read_text()}
     project = small_project(tmp_path, sandbox, sign_ins)
-    Deployment(project, instance).run_range("activity_logs", 3, 1)
     monkeypatch.setenv("PLATFORM_DATA_STORAGE_PATH", str(project.settings.storage_path))
     monkeypatch.setenv("PLATFORM_DATA_MAPPINGS_DIR", str(project.mappings_dir))
-    exec(example.removeprefix("python"), names := {})
-    job = names["defs"].resolve_implicit_global_asset_job_def()
+    exec(code.removeprefix("python"), names := {})
+    return names["defs"], Deployment(project, instance)
+
+
+def test_the_example_in_the_docs_runs(example, instance):
+    defs, dagster = example
+    dagster.run_range("activity_logs", 3, 1)
+    job = defs.resolve_implicit_global_asset_job_def()
     result = job.execute_in_process(QUIET, instance, asset_selection=[key_of("sign_in_count")])
-    stored = Deployment(project, instance).store.dataset("transform/sign_ins").read()
+    stored = dagster.store.dataset("transform/sign_ins").read()
     assert result.output_for_node("sign_in_count") == stored.rows > 0
+
+
+def test_the_condition_in_the_docs_follows_our_asset_though_hours_are_missing(example, instance):
+    defs, dagster = example
+    plain = dg.AssetSpec(
+        "plain", deps=[key_of("transform/sign_ins")], automation_condition=dg.AutomationCondition.eager()
+    )
+    tick = ticking(
+        dg.Definitions.merge(defs, dg.Definitions([dg.multi_asset(specs=[plain])(idle)])), instance
+    )
+    assert tick() == set()
+    dagster.run_range("activity_logs", 1, 1)
+    assert tick() == {"sign_in_count"}
+    assert tick() == set()
+
+
+def test_no_condition_sees_what_the_command_line_stored_and_the_sensor_does(deploy, sandbox, instance):
+    dagster = deploy()
+    dagster.run_range("activity_logs", 1, 1)
+    dagster.settle()
+    follow = dg.AutomationCondition.any_deps_updated()
+    table = dg.AssetSpec("table", deps=[key_of(LOGS), key_of(EVENTS)], automation_condition=follow)
+    mine = dg.Definitions([dg.multi_asset(specs=[table])(idle)])
+    tick = ticking(dg.Definitions.merge(build_definitions(dagster.project), mine), instance)
+    tick()
+    loaded, settings = events_in(dagster.hyper_file).total(), dagster.project.settings
+    late_event(sandbox, 1, at=sandbox.tenant.now - HOUR / 2)
+    cli(
+        *("extract", "--dataset", "activitylog", "--storage-path", settings.storage_path),
+        *("--api-url", sandbox.url, "--pat-secret-ref", sandbox.pat_secret),
+        *("--start-time", (sandbox.tenant.now - HOUR).isoformat()),
+        *("--end-time", sandbox.tenant.now.isoformat()),
+    )
+    assert tick() == set()
+    assert dagster.settle() == ["transform_logs", "load_tables"]
+    assert events_in(dagster.hyper_file).total() == loaded + 1
+    assert tick() == {"table"}
+
+
+def idle():
+    pass
+
+
+def ticking(defs, instance):
+    """Each call is a tick of Dagster's automation, and gives the assets that it asks for."""
+    cursor = None
+
+    def tick():
+        nonlocal cursor
+        result = dg.evaluate_automation_conditions(defs, instance, cursor=cursor)
+        cursor = result.cursor
+        keys = defs.resolve_all_asset_keys()
+        return {key.to_user_string() for key in keys if result.get_num_requested(key)}
+
+    return tick
 
 
 def test_the_resource_takes_settings_and_a_secret_only_by_reference(tmp_path, sandbox, instance, monkeypatch):
