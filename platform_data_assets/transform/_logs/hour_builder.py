@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from platform_data_assets.errors import PlatformDataError
-from platform_data_assets.hours import hour_start
 from platform_data_assets.storage._datasets import salvage
 from platform_data_assets.storage._datasets.manifest import LACKING, Part, Partition
 from platform_data_assets.storage._datasets.view import DamagedParts
@@ -20,23 +19,16 @@ from platform_data_assets.storage.schema import (
     HOUR,
     LINE,
     TEXT,
-    TIMESTAMP,
     Schema,
     arrow_schema,
     hour_values,
     union,
 )
 from platform_data_assets.transform._logs.pipeline import UNFINISHED, HourPlan
+from platform_data_assets.transform._logs.rejects import SOURCE_FILE, reject_rows, write_rejects
 from platform_data_assets.transform._logs.shaping import reshape
 from platform_data_assets.transform._parsing.frame import Frame, inferred_types, merge_in_order
 
-REJECTS = {
-    "deliveryHour": TIMESTAMP,
-    "source_file": TEXT,
-    "line_number": BIGINT,
-    "reason": TEXT,
-    "raw_line": TEXT,
-}
 _PART_ROWS = 60_000
 RESTORED = "restored"
 """The file of stand-ins: rows that came back from a target, for those of raw files that are gone."""
@@ -74,12 +66,7 @@ class HourBuilder:
             self._flush()
 
     def add_rejects(self, rejects: Sequence[tuple[str, int, str, bytes]]) -> None:
-        start = hour_start(self.plan.hour)
-        rows = [
-            (start, path, line, reason, content.rstrip(b"\r\n").decode(errors="backslashreplace"))
-            for path, line, reason, content in rejects
-        ]
-        self._write_rejects(pa.table(list(zip(*rows, strict=True)), arrow_schema(REJECTS)))
+        self._write_rejects(reject_rows(self.plan.hour, rejects))
 
     def finish(self, raw: RawFiles, unavailable: set[str]) -> Partition:
         plan = self.plan
@@ -166,7 +153,7 @@ class HourBuilder:
                 for each in self._less_returned(frame) if self._returned else [frame]:
                     counts = _count(each.table[FILE])
                     self.add_rows(each if plan.same_recipe else reshape(self._pipeline.mapping, each), counts)
-            for _, table in self._surviving(old.rejects, "source_file", replaced):
+            for _, table in self._surviving(old.rejects, SOURCE_FILE, replaced):
                 self._write_rejects(table)
         except DamagedParts:
             if old.fingerprint:
@@ -196,8 +183,8 @@ class HourBuilder:
                 yield part, table
 
     def _write_rejects(self, table: pa.Table) -> None:
-        self.rejected.update(_count(table["source_file"]))
-        self._rejects.append(self._pipeline.dataset.write_part(self.plan.hour, table, REJECTS, rejects=True))
+        self.rejected.update(_count(table[SOURCE_FILE]))
+        self._rejects.append(write_rejects(self._pipeline.dataset, self.plan.hour, table))
 
     def _flush(self) -> None:
         if not self._pending:
