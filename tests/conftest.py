@@ -1,11 +1,16 @@
 import logging
 import os
+import shutil
 import signal
+import tempfile
 import uuid
+from functools import cache
 
+import botocore.session
 import pytest
 from hypothesis import HealthCheck, settings
 
+from platform_data_assets._garbage_collector import collect_seldom
 from platform_data_assets.config._settings.storage import AwsCredentials, S3Config
 from platform_data_assets.storage.store import Store
 
@@ -29,6 +34,29 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+collect_seldom()
+
+# Each new AWS client would otherwise parse the same description of S3 again.
+botocore.session.create_loader = cache(botocore.session.create_loader)
+
+IN_MEMORY, ROOM_NEEDED = "/dev/shm", 4 << 30
+
+
+def pytest_configure(config):
+    """Temporary files stay in memory where there is room, unless TMPDIR names a place for them.
+
+    The tests write, sync and remove small files all the time.
+    """
+    if "TMPDIR" in os.environ or not os.access(IN_MEMORY, os.W_OK):
+        return
+    if shutil.disk_usage(IN_MEMORY).free >= ROOM_NEEDED:
+        os.environ["TMPDIR"] = tempfile.tempdir = IN_MEMORY
+
+
+def pytest_collection_modifyitems(items):
+    """The tests of Dagster's servers take minutes and mostly wait, so they start first, beside the others."""
+    items.sort(key=lambda item: item.path.name not in ("test_celery.py", "test_ui.py"))
 
 
 @pytest.fixture
