@@ -74,7 +74,9 @@ def fill_the_disk(world, room_kb):
 
 def limit_file_size(world, kb):
     """What a quota does, on any POSIX system."""
-    result = world.run(launcher=["sh", "-c", f'ulimit -f {2 * kb} && exec "$@"', "-", *PLATFORM_DATA])
+    # Python would keep bytecode that the limit has cut short.
+    limited = f'ulimit -f {2 * kb} && PYTHONDONTWRITEBYTECODE=1 exec "$@"'
+    result = world.run(launcher=["sh", "-c", limited, "-", *PLATFORM_DATA])
     assert result.status == 1
 
 

@@ -21,7 +21,7 @@ def test_a_bad_network_and_a_lost_publish_then_corrupt_files(new_world, chance):
     assert world.run("--request-timeout", 2).status == 0
     assert world.sandbox.faults.struck.keys() >= {"throttle", "error", "cut", "stall", "expire"}
     assert world.site.faults.lost_replies["publish"] == 0
-    for target in ("event part", "event manifests", "load state", "Hyper file"):
+    for target in ("event part", "event manifests", "model parts", "load state", "Hyper file"):
         mishaps.corrupt(world, target, chance)
     world.deliver_more()
     assert_one_run_recovers(world)

@@ -29,6 +29,8 @@ def kill_after(pattern, count, seconds):
             if count == 0:
                 threading.Timer(seconds, die).start() if seconds else die()
 
+    # Bytecode is renamed into place too, and a library may have a folder called `models`.
+    sys.dont_write_bytecode = True
     sys.addaudithook(watch)
 
 

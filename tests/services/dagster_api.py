@@ -21,6 +21,8 @@ _FILLED = """query($path: [String!]!) {
     ... on AssetNode {partitionStats {numMaterialized numPartitions}}
   }
 }"""
+# One for all calls, since making a client reads every trusted certificate.
+_CLIENT = httpx.Client(timeout=120, trust_env=False, limits=httpx.Limits(max_keepalive_connections=0))
 ENDED = ("SUCCESS", "FAILURE", "CANCELED")
 
 
@@ -30,7 +32,7 @@ class DagsterApi:
 
     def ask(self, query, **variables):
         body = {"query": query, "variables": variables}
-        answer = httpx.post(f"{self.url}/graphql", json=body, timeout=120, trust_env=False).json()
+        answer = _CLIENT.post(f"{self.url}/graphql", json=body).json()
         assert "errors" not in answer, answer
         return next(iter(answer["data"].values()))
 
