@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 export DAGSTER_DISABLE_TELEMETRY = 1
 
-.PHONY: demo dev test test-long test-services bench lint format install pins
+.PHONY: demo dev test test-long test-services test-rest bench lint format install pins
 
 demo: $(VENV)/.runtime  ## Build everything from a made-up tenant
 	$(BIN)/platform-data demo
@@ -25,6 +25,11 @@ test-long: $(VENV)/.dev  ## Whole runs, faults, lakes and stores of earlier rele
 test-services: $(VENV)/.dev  ## PostgreSQL, Redis, MinIO, Celery workers and the UI in Chromium
 	tests/services/install.sh
 	$(BIN)/pytest -q -m services -n 2 --dist worksteal
+
+# A worker more than two cores have, since the servers' tests and the faults wait for much of their time.
+test-rest: $(VENV)/.dev  ## test-long and test-services in one run, which is faster
+	tests/services/install.sh
+	$(BIN)/pytest -q -m 'long or services' -n 3 --dist worksteal
 
 bench: $(VENV)/.dev
 	$(COMPILE)
