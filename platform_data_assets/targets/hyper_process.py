@@ -48,7 +48,7 @@ def explain(error: Any) -> TargetError:
         causes.append((cause.main_message or "").strip().partition("\n")[0].rstrip(".: "))
         cause = cause.__cause__
     text = ": ".join(dict.fromkeys(filter(None, causes)))
-    if "no space" in text.lower() or "not enough space" in text.lower():
+    if any(sign in text.lower() for sign in ("no space", "not enough space", "growing the database file")):
         return TargetError(f"Hyper: {text}. The disk is full: free some space and run again.")
     return TargetRefused(f"Hyper: {text}.")
 
