@@ -9,7 +9,6 @@ import boto3
 from boto3.exceptions import Boto3Error
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, NoCredentialsError
-from dagster_aws.utils import construct_boto_client_retry_config
 
 from platform_data_assets.config import secrets
 from platform_data_assets.config._settings.storage import AwsCredentials, S3Config
@@ -21,8 +20,7 @@ _DENIED = ("403", "AccessDenied", "ExpiredToken", "InvalidAccessKeyId", "Signatu
 
 
 def make_client(config: S3Config, credentials: AwsCredentials, connections: int) -> Any:
-    # dagster-aws's own factory takes no pool size or timeouts, so only its retry policy is used.
-    options = construct_boto_client_retry_config(_ATTEMPTS)
+    options = Config(retries={"max_attempts": _ATTEMPTS, "mode": "standard"})
     try:
         options = options.merge(Config(**{"max_pool_connections": connections, **config.config_kwargs}))
     except TypeError as error:
