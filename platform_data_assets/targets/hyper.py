@@ -67,14 +67,13 @@ class HyperFile(SqlTarget):
         file._path = path
         return file
 
-    def _make_room(self, rows: int) -> None:
+    def _make_room(self) -> None:
         """hyperd keeps every block that it has written mapped, until the file is closed."""
         if self._path and self._imported > _ROWS_BETWEEN_REOPENINGS:
             self._imported = 0
             self.execute(f"DETACH DATABASE {quote(self._alias)}")
             with explained():
                 Hyper.attach(self._connection, self._path, self._alias, writable=True)
-        self._imported += rows
 
     def execute(self, sql: str) -> None:
         with explained():
@@ -201,6 +200,8 @@ class HyperFile(SqlTarget):
                 path = self._scratch.file(".parquet")
                 piece = Piece.write(path, piece.tables(piece.present(schema)), piece.hour)
             alike.setdefault((frozenset(piece.schema.items()), piece.spelled), []).append(piece)
+        self._make_room()
+        left = sum(piece.rows for piece in pieces)
         for group in alike.values():
             stored = group[0].stored_names(schema)
             values = {name: quote(column) for name, column in stored.items()}
@@ -208,7 +209,11 @@ class HyperFile(SqlTarget):
             for batch in _batches(group, 0 if one_by_one else _STATEMENT_ROWS):
                 if one_by_one:
                     values[HOUR] = hour_literal(batch[0].hour or "")
-                self._make_room(rows := sum(piece.rows for piece in batch))
+                # Going on with a table after that unpacks its last block, which a few rows are not worth.
+                if left > _STATEMENT_ROWS:
+                    self._make_room()
+                rows = sum(piece.rows for piece in batch)
+                left, self._imported = left - rows, self._imported + rows
                 taken = values or {next(iter(schema)): "NULL"}
                 casts = (f"CAST({value} AS {self.sql_type(schema[name])})" for name, value in taken.items())
                 columns = ", ".join(quote(names[name]) for name in taken)
