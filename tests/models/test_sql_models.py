@@ -331,3 +331,13 @@ def test_the_command_runs_models_in_the_order_of_their_inputs(store, tmp_path):
     assert query("FROM derived.a", *flags) == [{"total": 2}]
     assert "Drop derived.a?" in cli("model", "-m", folder / "a.yaml", "--destroy", *flags, input="y\n").output
     assert "derived.a" not in store.catalogue()
+
+
+def test_a_test_may_read_the_model_s_data_files(store, tmp_path):
+    (tmp_path / "people.csv").write_text("person\nu1\n")
+    test = "tests: {known: FROM this ANTI JOIN people USING (person)}"
+    mapping = model(tmp_path, f"kind: full\ndata_files: {{people: people.csv}}\n{test}", PEOPLE)
+    deliver(store, [login()])
+    assert run(store, mapping)["mine"].checks == {"mine_known": None}
+    deliver(store, [login(), login(user="u2")])
+    assert "mine_known found 1 row" in run(store, mapping, fails=True)["mine"].errors[0]

@@ -30,7 +30,7 @@ def run_sql(context: ModelRun, module: Module, own_inputs: Mapping[str, str]) ->
 def select_rows(context: ModelRun, module: Module, own_inputs: Mapping[str, str]) -> str:
     workspace, config, result = context.workspace, module.config, f"{module.name}_this_run"
     open_inputs(context, module, own_inputs)
-    _open_files(context, module)
+    open_files(context, module)
     if [each.type.name for each in workspace.connection.extract_statements(module.sql)] != ["SELECT"]:
         raise PlatformDataError(f"{module.path} must hold one SELECT, and nothing else.")
     try:
@@ -106,7 +106,7 @@ def open_inputs(context: ModelRun, module: Module, queries: Mapping[str, str]) -
             context.workspace.view(each.table, query)
 
 
-def _open_files(context: ModelRun, module: Module) -> None:
+def open_files(context: ModelRun, module: Module) -> None:
     """Each is read as an ingestion job would read it, and its rows are numbered in `position`."""
     for name, path in module.files.items():
         from platform_data_assets.formats.read import read_tables

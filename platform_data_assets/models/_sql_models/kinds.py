@@ -11,7 +11,13 @@ from platform_data_assets.config._models.web_options import CustomModule, Module
 from platform_data_assets.errors import PlatformDataError, first_few
 from platform_data_assets.models import assertions
 from platform_data_assets.models._access.check import AccessCheck
-from platform_data_assets.models._sql_models.execute import input_query, open_inputs, running, select_rows
+from platform_data_assets.models._sql_models.execute import (
+    input_query,
+    open_files,
+    open_inputs,
+    running,
+    select_rows,
+)
 from platform_data_assets.models._sql_models.module import Module
 from platform_data_assets.models._sql_models.versions import Timeline, valid_on
 from platform_data_assets.models._tables import periods
@@ -101,6 +107,7 @@ class Rebuild:
                 rows = self._by_period()
             if tests := self._tests(whole=True):
                 open_inputs(context, self.module, {})
+                open_files(context, self.module)
                 self.workspace.view("this", self.workspace.stored(table))
                 assertions.require(context, self.module, assertions.find(self.workspace, tests))
         if columns := table.changes.get(periods.COLUMNS) or table.view.partition(periods.COLUMNS):
