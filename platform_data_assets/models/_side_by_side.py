@@ -7,11 +7,13 @@ puts a second core to use.
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from graphlib import TopologicalSorter
 
 from platform_data_assets.config._models.sql_model import SqlModel
 from platform_data_assets.config._models.web_model import AnyModel
 from platform_data_assets.config._models.web_options import CustomModule
+from platform_data_assets.errors import PlatformDataError
 from platform_data_assets.models.context import ModelRun
 
 Definition = CustomModule | SqlModel
@@ -39,7 +41,8 @@ def build_side_by_side(
                 while goes_on and ready and idle:
                     number, worker = ready.pop(0), idle.pop()
                     busy[pool.submit(build, worker, definitions[number])] = number, worker
-                for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                # On Windows, Ctrl-C does not end a wait that has no limit.
+                for future in wait(busy, _SECONDS_BETWEEN_INTERRUPTS, FIRST_COMPLETED).done:
                     number, worker = busy.pop(future)
                     goes_on &= future.result()
                     graph.done(number)
@@ -57,22 +60,25 @@ def _at_once(context: ModelRun, definitions: Sequence[Definition]) -> int:
         return 1
     reads = (read for each in definitions for read in each.reads if read.is_outside)
     whole = {read.table for read in reads if not (read.by or read.during)}
-    views = (
-        view for view in map(context.find, whole) if view and not view.paths.folder.startswith("models/")
-    )
-    return (
-        1 if any(view.rows > _LARGE_TABLE_ROWS for view in views) else min(os.cpu_count() or 1, _MOST_AT_ONCE)
-    )
+    # The model that reads such a table meets the failure again, and reports it.
+    with suppress(PlatformDataError):
+        for view in filter(None, map(context.find, whole)):
+            if view.rows > _LARGE_TABLE_ROWS and not view.paths.folder.startswith("models/"):
+                return 1
+    return min(os.cpu_count() or 1, _MOST_AT_ONCE)
 
 
 def _needs(mapping: AnyModel, definitions: Sequence[Definition]) -> dict[int, list[int]]:
     """By position, the earlier ones that each reads or is read by. Schemas are ignored, to be safe."""
     gives = [{_bare(each.name), _bare(mapping.table(each.name))} for each in definitions]
     reads = [{_bare(read.table) for read in each.reads} for each in definitions]
-    return {
-        later: [n for n in range(later) if gives[n] & reads[later] or gives[later] & reads[n]]
-        for later in range(len(definitions))
-    }
+
+    def must_precede(earlier: int, later: int) -> bool:
+        # A custom module must not get the macros of the SQL models.
+        kinds_differ = type(definitions[earlier]) is CustomModule and isinstance(definitions[later], SqlModel)
+        return kinds_differ or bool(gives[earlier] & reads[later] or gives[later] & reads[earlier])
+
+    return {later: [n for n in range(later) if must_precede(n, later)] for later in range(len(definitions))}
 
 
 def _bare(table: str) -> str:

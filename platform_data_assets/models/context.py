@@ -37,6 +37,8 @@ class ModelRun:
         """The query behind each input's name. Several models may read the same."""
         self.days: dict[tuple[str, str], list[str | None]] = {}
         """Those found in a partition, by its version and the SQL for its time. Several models may ask."""
+        self.folders = {output.table.lower(): output.folder for output in mapping.outputs}
+        """Of the tables that this run may fill, by name in lower case."""
         self._twins: dict[int, Self] = {}
 
     def twin(self, number: int) -> Self:
@@ -50,7 +52,7 @@ class ModelRun:
     def interrupt(self) -> None:
         """From another thread: end the statement under way."""
         if "workspace" in vars(self):
-            self.workspace.connection.interrupt()
+            self.workspace.interrupt()
 
     @property
     def report(self) -> Report:
@@ -88,14 +90,12 @@ class ModelRun:
                 view = self.store.dataset(folder).read()
                 if view.index.table == table:
                     return view if view.schema else None
-        found = self._folders.get(table.lower())
+        found = self.folders.get(table.lower()) or self._stored_folders.get(table.lower())
         return view if found and (view := self.store.dataset(found).read()).schema else None
 
     @cached_property
-    def _folders(self) -> dict[str, str]:
-        """By name in lower case, with those that this run may yet fill."""
-        stored = {name.lower(): view.paths.folder for name, view in self.store.catalogue().items()}
-        return {output.table.lower(): output.folder for output in self.mapping.outputs} | stored
+    def _stored_folders(self) -> dict[str, str]:
+        return {name.lower(): view.paths.folder for name, view in self.store.catalogue().items()}
 
 
 class Context(ModelRun):

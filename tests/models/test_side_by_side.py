@@ -111,3 +111,13 @@ def test_models_that_read_a_large_table_whole_share_one_thread(
     )
     run(store, models(tmp_path, one=NUMBERS, other=NUMBERS))
     assert len(seen) == threads
+
+
+def test_a_name_in_another_letter_case_finds_what_this_run_has_built(store, tmp_path):
+    counted = "SELECT (SELECT count(*) FROM ingest.entitlements) + count(*) AS n FROM Store.Deliveries"
+    mapping = models(tmp_path, one=NUMBERS, other=counted)
+    (tmp_path / "own/other.yaml").write_text(
+        "kind: full\ninputs: {ingest.entitlements: {columns: {a: text}}}"
+    )
+    run(store, read_model(mapping.file_path))
+    assert rows(store, "derived.other", "n") == [(0,)]

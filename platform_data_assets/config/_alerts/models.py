@@ -46,7 +46,7 @@ class RuleModel(SqlModel):
 
 
 class AlertsModel(RuleModel):
-    """One step of the plan, so that all rules share a DuckDB. A rule that fails keeps its earlier rows."""
+    """One step of the plan, since DuckDB is slow to start. A rule that fails keeps its earlier rows."""
 
     rules: tuple[RuleModel, ...] = ()
 

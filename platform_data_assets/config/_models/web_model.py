@@ -232,7 +232,7 @@ class ModelMapping(ModelFile):
 
     @property
     def outputs(self) -> list[ModelOutput]:
-        """In the order in which they are built."""
+        """Each after those that it is built from."""
         events = upstream = [self.source_table] if self.source_table else []
         outputs = []
         for name, (description, checks) in _STANDARD_OUTPUTS.items():

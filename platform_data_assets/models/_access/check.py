@@ -49,7 +49,7 @@ class AccessCheck:
             f"SELECT DISTINCT {_QUESTION}, date_trunc('hour', event_time)::TIMESTAMP AS hour "
             f"FROM {identifier(table)} ORDER BY hour"
         ).to_arrow_table()
-        denials = pa.concat_tables([_DENIALS.empty_table(), *self._denials(questions)])
+        denials = pa.concat_tables([_DENIALS.empty_table(), *self._denials(workspace, questions)])
         with workspace.lend("denials", denials):
             workspace.create(
                 table,
@@ -58,7 +58,7 @@ class AccessCheck:
                 "WHERE hour = date_trunc('hour', event_time) AND (last_change >= as_of) IS NOT TRUE",
             )
 
-    def _denials(self, questions: pa.Table) -> Iterator[pa.Table]:
+    def _denials(self, workspace: Workspace, questions: pa.Table) -> Iterator[pa.Table]:
         for start in range(0, len(questions) if self._snapshots else 0, _QUESTIONS_AT_ONCE):
             some = questions.slice(start, _QUESTIONS_AT_ONCE)
             since, until = (hour_name(some["hour"][position].as_py()) for position in (0, -1))
@@ -68,7 +68,10 @@ class AccessCheck:
                 for hour in hours[max(bisect_left(hours, since) - 1, 0) : bisect_left(hours, until) + 2]
             ]
             history = AccessHistory(self._views, since)
-            with open_rules(self._backend, history, history.first) as rules:
+            with (
+                open_rules(self._backend, history, history.first) as rules,
+                workspace.working_on(rules.connection),
+            ):
                 rules.connection.from_arrow(some).create("logged")
                 rules.connection.from_arrow(pa.Table.from_pylist(snapshots)).create("snapshots")
                 rules.run_folder("check")

@@ -153,6 +153,7 @@ def refresh(context: ModelRun, tables: Iterable[str], *, dry: bool = False) -> l
     for table in sorted(_TABLES.keys() & set(map(str.lower, tables))):
         source = _TABLES[table](context)
         dataset = context.store.dataset(f"models/{table.replace('.', '/')}", table)
+        context.folders[table] = dataset.folder
         view = dataset.read() if dry else dataset.read_checked()
         months: dict[str, dict[str, str]] = defaultdict(dict)
         for day, made_from in sorted(source.slices().items()):

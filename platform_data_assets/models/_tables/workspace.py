@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
@@ -51,6 +51,22 @@ class Workspace:
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
         self._kinds: dict[str, str] = {}
+        self._others: list[duckdb.DuckDBPyConnection] = []
+
+    def interrupt(self) -> None:
+        """From another thread: end the statement under way."""
+        for connection in (self.connection, *self._others):
+            with suppress(duckdb.ConnectionException):
+                connection.interrupt()
+
+    @contextmanager
+    def working_on(self, other: duckdb.DuckDBPyConnection) -> Iterator[None]:
+        """While the model works in another database, `interrupt` reaches that too."""
+        self._others.append(other)
+        try:
+            yield
+        finally:
+            self._others.remove(other)
 
     def set(self, variables: Mapping[str, object]) -> None:
         statements = (f"SET VARIABLE {identifier(name)} = {_constant(v)};" for name, v in variables.items())
