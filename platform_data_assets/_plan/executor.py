@@ -1,7 +1,7 @@
 """Runs steps of the plan. Each stage is imported when it is first used, as the libraries load slowly."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -75,14 +75,11 @@ class PlanExecutor:
         store, is_dry = self.store, self._options.preview
         entered = store.session() if is_dry else writing_session(store, lambda: self.project)
         # A dry run must not create a store.
-        with nullcontext() if is_dry and not store.exists() else entered:
-            try:
-                yield self
-            finally:
-                self._sign_out()
-                self._ahead.close()
-                if self._head_start:
-                    self._head_start.close()
+        with nullcontext() if is_dry and not store.exists() else entered, ExitStack() as ending:
+            ending.callback(lambda: self._head_start and self._head_start.close())
+            ending.callback(lambda: self._ahead.close())
+            ending.callback(self._sign_out)
+            yield self
 
     def execute(self, plan: RunPlan, run_steps: Callable[[RunPlan], None] | None = None) -> list[Report]:
         """Run all of `plan`. Raises only what stops every step, or the failure of a step that is alone.
@@ -276,9 +273,12 @@ class PlanExecutor:
         loaders = (each.outputs[0].mapping for each in steps if each.stage == "load" and not each.is_broken)
         mapping = next((each for each in loaders if each.target.capabilities.replaces_file), None)
         if mapping and (transformed or has_news) and not (self._head_start or self.fatal):
-            from platform_data_assets.load._hyper_file.head_start import HeadStart
+            # If Hyper's library cannot load, the load says so, and the other steps still run.
+            with suppress(Exception):
+                from platform_data_assets.load._hyper_file.head_start import HeadStart
 
-            self._head_start = HeadStart(self.store, mapping, self.project.settings, transformed=transformed)
+                settings = self.project.settings
+                self._head_start = HeadStart(self.store, mapping, settings, transformed=transformed)
         elif self._head_start and transformed:
             self._head_start.write_tables()
 

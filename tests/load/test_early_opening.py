@@ -75,13 +75,14 @@ def test_another_run_may_load_meanwhile(hyper, mapping, opened):
 
 
 @pytest.mark.parametrize("is_loaded", [False, True])
-def test_with_nothing_to_write_the_file_stays_and_no_hyperd(hyper, mapping, opened, is_loaded):
+def test_with_nothing_to_write_the_file_stays_and_no_copy_or_hyperd(hyper, mapping, opened, is_loaded):
     before, hyperd = hyper.stored(), newest_process()
     if is_loaded:
         assert finish(hyper, mapping, opened) == 0
     else:
         opened.close()
     assert (hyper.stored(), hyperd.is_running()) == (before, False)
+    assert not list(hyper.store.backend.scratch.root.rglob("*.hyper"))
 
 
 def test_a_hyperd_that_died_after_the_opening_fails_nothing(hyper, mapping, opened):

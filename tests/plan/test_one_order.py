@@ -59,3 +59,17 @@ def test_steps_that_read_each_other_run_in_parts():
     first = PlanStep("first", "model", (StepOutput("a"), StepOutput("c", ("b",))))
     second = PlanStep("second", "model", (StepOutput("b", ("a",)),))
     assert [step.keys for step in RunPlan((first, second)).in_order()] == [["a"], ["b"], ["c"]]
+
+
+def test_if_hyper_s_library_cannot_load_only_the_load_fails():
+    write_people_and_teams()
+    printed = python(f"""
+import sys
+from platform_data_assets.cli import main
+sys.modules["tableauhyperapi"] = None
+try:
+    main(["run", *{NO_TENANT}])
+except SystemExit as ended:
+    print(ended.code)
+""")
+    assert (printed.splitlines()[-1], count("ingest.people")) == ("1", 3)

@@ -134,6 +134,9 @@ class Draft:
     def discard(self) -> None:
         with suppress(TargetError):
             self._hyperd.close()
+        while self._attached:
+            with suppress(OSError):
+                self._attached.popitem()[0].unlink()
 
     def interrupt(self) -> None:
         """From another thread: end the statement under way, and with it `begin`."""
@@ -147,7 +150,7 @@ class Draft:
 
     def _open(self, readable: bool, unsampled: bool) -> Path:
         """A hyperd of its own, with a copy of the file or else a new one."""
-        self._hyperd.close()
+        self.discard()
         self._unsampled = unsampled
         hyper = self._hyperd.enter_context(start_hyper(HYPERD_LIMITS | (_NO_SAMPLES if unsampled else {})))
         self._connection = self._hyperd.enter_context(hyper.connect())

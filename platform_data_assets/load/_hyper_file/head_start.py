@@ -6,11 +6,13 @@ in the scratch folder until the load goes on from it, and after any trouble the 
 
 import logging
 import threading
+from contextlib import suppress
 from functools import partial
 
 from platform_data_assets.config._loader.mapping import LoaderMapping
 from platform_data_assets.config._project.paths import find_mappings_dir
 from platform_data_assets.config.settings import Settings
+from platform_data_assets.errors import PlatformDataError
 from platform_data_assets.load._hyper_file.open_draft import Begun
 from platform_data_assets.load._hyper_file.run import HyperLoad
 from platform_data_assets.load._sources.find import SourceFinder
@@ -90,7 +92,7 @@ class HeadStart:
         place = Place.find(target.file, store.backend)
         lock = partial(store.backend.lock, lock_of(place.id), timeout=0)
         if not self._transformed.is_set():
-            with lock():
+            with suppress(PlatformDataError), lock():
                 self._load = HyperLoad(store, mapping, place, jobs)
                 self._load.open_copy()
             self._transformed.wait()

@@ -52,7 +52,9 @@ class HyperLoad:
 
     def open_copy(self) -> None:
         """What `begin` can do before the transform stage has run."""
-        if self._is_routine(True) and self._file.checksum() == self.state.checksum:
+        sources = (folder for table in self.state.tables.values() for folder in table.sources)
+        is_wanted = any(folder.startswith("transform/") for folder in sources)
+        if is_wanted and self._is_routine(True) and self._file.checksum() == self.state.checksum:
             self._new_draft().open_copy()
 
     def begin(self, sources: SourceFinder) -> Begun | None:
