@@ -1,15 +1,18 @@
 """One contract for the local disk and for S3."""
 
 import json
+import os
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 
 import boto3
 import pytest
 
 from platform_data_assets.config._settings.storage import AwsCredentials, StorageConfig
 from platform_data_assets.errors import ConfigError, StorageError
+from platform_data_assets.storage._backends import local
 from platform_data_assets.storage._backends.lease import Lease
 from platform_data_assets.storage._backends.protocol import Busy, Conflict, NotFound
 from platform_data_assets.storage._backends.s3 import S3Backend
@@ -180,3 +183,20 @@ def test_a_user_with_no_name_can_use_s3(s3_config, monkeypatch):
     backend.write("a", b"1")
     assert backend.local_file("a").read_bytes() == b"1"
     backend.scratch.clear()
+
+
+@pytest.mark.parametrize(("refusals", "content"), [(2, b"new"), (3, b"old")])
+def test_on_windows_a_write_waits_briefly_for_a_reader(store, monkeypatch, refusals, content):
+    store.backend.write("a/b", b"old")
+    replace, answers = os.replace, iter([PermissionError(13, "Access is denied")] * refusals)
+
+    def as_on_windows(source, path):
+        if refusal := next(answers, None):
+            raise refusal
+        replace(source, path)
+
+    monkeypatch.setattr(local, "_WAITS_FOR_A_READER", 2)
+    monkeypatch.setattr(os, "replace", as_on_windows)
+    with nullcontext() if content == b"new" else pytest.raises(StorageError, match="holds the file open"):
+        store.backend.write("a/b", b"new")
+    assert store.backend.read("a/b") == content

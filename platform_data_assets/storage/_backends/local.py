@@ -26,6 +26,8 @@ from platform_data_assets.storage._backends.protocol import (
 from platform_data_assets.storage.scratch import Scratch, hold, let_go, sweep_marker
 
 _WINDOWS_PATH_LIMIT = 240
+# Windows does not replace a file that another run or thread is reading.
+_WAITS_FOR_A_READER = 20 if os.name == "nt" else 0
 _CURES = {
     errno.ENOSPC: "The disk is full: free some space and run again.",
     errno.EDQUOT: "The disk quota is used up: free some space and run again.",
@@ -197,7 +199,7 @@ def _move(source: str | Path, path: str) -> None:
     # More than twice, because `delete` may remove the new folder while it is still empty.
     for tries_left in (2, 1, 0):
         try:
-            os.replace(source, path)
+            _replace(source, path)
             return
         except FileNotFoundError:
             if not tries_left:
@@ -206,6 +208,14 @@ def _move(source: str | Path, path: str) -> None:
             os.mkdir(folder := os.path.dirname(path))
         except (FileNotFoundError, FileExistsError):
             os.makedirs(folder, exist_ok=True)
+
+
+def _replace(source: str | Path, path: str) -> None:
+    for _ in range(_WAITS_FOR_A_READER):
+        with suppress(PermissionError):
+            return os.replace(source, path)
+        time.sleep(0.05)
+    return os.replace(source, path)
 
 
 def _digest(content: bytes) -> str:
