@@ -5,18 +5,20 @@ import shutil
 import yaml
 
 from tests.benchmarks.measure import Figure, Measured, measure
-from tests.benchmarks.pipeline import BUNDLE, TOKEN, best, events_in, ratio, source_flags
+from tests.benchmarks.pipeline import BUNDLE, TOKEN, best, best_of, events_in, ratio, source_flags
 
 _TRANSFORMER = "mappings/transformer/generic_activity_log_auto.yaml"
 _LOADER = "mappings/loader/platform_data_bundle.yml"
 
 
 def compare(bench, source, python):
-    ours, workload = bench.logs_only, bench.workload
-    rounds = [_round(bench, source, python) for _ in range(bench.rounds)]
-    backfills, hours, first_kept, kept = zip(*rounds, strict=True)
+    """The two take turns, since a machine's speed drifts."""
+    rounds = [(bench.run_logs_only(), *_round(bench, source, python)) for _ in range(bench.rounds)]
+    own, backfills, hours, first_kept, kept = zip(*rounds, strict=True)
+    ours, workload = best_of(own), bench.workload
     backfill, next_hour = best(backfills), best(hours)
     first_due, due = (f"of {workload.delivered(extra).total():,} delivered" for extra in (0, 1))
+    shutil.rmtree(ours.folder)
     return [
         Figure("Their peak memory", max(backfill.peak_mb, next_hour.peak_mb), "MB"),
         Figure("Their rows after the backfill", first_kept[0], "events", note=first_due),

@@ -91,7 +91,7 @@ class Bench:
         """Ours, and then the release's if there is one. They take turns, since a machine's speed drifts."""
         codes = [{}, *([{"PYTHONPATH": str(self.release)}] if self.release else [])]
         rounds = [[self.run(self.workload, env=env) for env in codes] for _ in range(self.rounds)]
-        return [_best_of(each) for each in zip(*rounds, strict=True)]
+        return [best_of(each) for each in zip(*rounds, strict=True)]
 
     @property
     def week(self):
@@ -99,13 +99,16 @@ class Bench:
 
     @cached_property
     def logs_only(self):
+        return best_of([self.run_logs_only() for _ in range(self.rounds)])
+
+    def run_logs_only(self):
         mappings = self.folder()
         for kind in ("transformer", "loader"):
             (mappings / kind).mkdir()
         shutil.copy(ROOT / "mappings/transformer/activity_log.yaml", mappings / "transformer")
         (mappings / "loader/logs.yml").write_text(_LOGS_ONLY)
         flags = ["--mappings-dir", mappings, "--dataset", "activitylog", "--reference-entities", "None"]
-        return _best_of([self.run(self.workload, flags=flags) for _ in range(self.rounds)])
+        return self.run(self.workload, flags=flags)
 
     def folder(self):
         return Path(tempfile.mkdtemp(dir=self.workdir))
@@ -143,7 +146,7 @@ def best(runs):
     return min(runs, key=attrgetter("seconds"))
 
 
-def _best_of(rounds):
+def best_of(rounds):
     """The quickest of each kind of run, with the first round's store."""
     for runs in rounds[1:]:
         shutil.rmtree(runs.folder)
