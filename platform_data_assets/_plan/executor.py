@@ -76,7 +76,7 @@ class PlanExecutor:
         entered = store.session() if is_dry else writing_session(store, lambda: self.project)
         # A dry run must not create a store.
         with nullcontext() if is_dry and not store.exists() else entered, ExitStack() as ending:
-            ending.callback(lambda: self._head_start and self._head_start.close())
+            ending.callback(lambda: self._head_start.close() if self._head_start else None)
             ending.callback(lambda: self._ahead.close())
             ending.callback(self._sign_out)
             yield self
