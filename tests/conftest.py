@@ -4,14 +4,18 @@ import shutil
 import signal
 import tempfile
 import uuid
+from datetime import UTC, datetime, timedelta
 from functools import cache
 
 import botocore.session
 import pytest
 from hypothesis import HealthCheck, settings
 
+from platform_data_assets import hours
 from platform_data_assets._garbage_collector import collect_seldom
 from platform_data_assets.config._settings.storage import AwsCredentials, S3Config
+from platform_data_assets.sandbox import tenant
+from platform_data_assets.sandbox.switches import TenantSpec
 from platform_data_assets.storage.store import Store
 
 CONFORMANCE_DIR = os.environ.get("PLATFORM_DATA_CONFORMANCE_DIR")
@@ -41,6 +45,20 @@ collect_seldom()
 botocore.session.create_loader = cache(botocore.session.create_loader)
 
 IN_MEMORY, ROOM_NEEDED = "/dev/shm", 4 << 30
+
+
+USUAL_END = datetime(2026, 6, 8, 12, tzinfo=UTC)
+
+
+def _same_at_any_hour(**plan):
+    """A tenant that goes by the clock has the same events at any hour, so no test passes by luck."""
+    end = hours.floor_hour(plan.get("end") or hours.now())
+    if abs(hours.now() - end) < timedelta(days=14):
+        plan = {"delay": end - USUAL_END} | plan | {"end": plan.get("end") or end}
+    return TenantSpec(**plan)
+
+
+tenant.TenantSpec = _same_at_any_hour
 
 
 def pytest_configure(config):

@@ -1,7 +1,7 @@
 """What a made-up tenant holds, and each side of what nobody has confirmed about the real API."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 
@@ -48,6 +48,8 @@ class TenantSpec:
     """Put an empty `_SUCCESS` file beside the parts of each snapshot."""
     parquet_types: Literal["plain", "logical", "text"] = "plain"
     """UUIDs, times and JSON: as text, timestamps and text; as UUID, INT96 and JSON; or all as text."""
+    delay: timedelta = timedelta(0)
+    """Each hour has the events and changes that a tenant with no delay has this much earlier."""
 
 
 @dataclass(kw_only=True)

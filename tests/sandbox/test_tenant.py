@@ -27,6 +27,17 @@ def contents(tenant):
     return {file.path: file.content for kind in KINDS for file in tenant.files(kind)}
 
 
+@pytest.mark.parametrize("later", [1, 29, 5000])
+def test_a_delayed_tenant_tells_the_same_story(later):
+    def story(tenant):
+        events = [(e["eventType"], e.get("actorUserLuid"), e["traceUuid"]) for e in tenant.events()]
+        rules = sorted((rule["id"], rule["permission"]) for rule in tenant.snapshot("next_gen_permissions"))
+        return events, rules, [file.path.rpartition("/")[2] for file in tenant.files()]
+
+    delayed = Tenant(end=END + later * HOUR, delay=later * HOUR, events_per_hour=200)
+    assert story(delayed) == story(Tenant(end=END, events_per_hour=200))
+
+
 def test_the_same_plan_gives_the_same_bytes_however_it_is_reached():
     grown = Tenant(sites=1, hours=1, end=END - HOUR)
     grown.advance()

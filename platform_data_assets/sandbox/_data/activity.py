@@ -41,7 +41,7 @@ class SiteHour:
 
     def __init__(self, plan: TenantSpec, site: MadeUpSite, hour: datetime) -> None:
         self._plan, self._site, self._hour = plan, site, hour
-        self._chance = Random(f"{plan.seed} {site.luid} {hour.isoformat()}")
+        self._chance = Random(f"{plan.seed} {site.luid} {(hour - plan.delay).isoformat()}")
         self._views = [view for view in site.views if not view.stale]
         self._state = SiteState(site, hour)
         self._admin = site.users[0]
@@ -234,7 +234,7 @@ def tenant_events(
     plan: TenantSpec, tenant_id: str, sites: list[MadeUpSite], hour: datetime
 ) -> Iterator[Event]:
     """What the tenant's administrators do in an hour. Ids of users and sites are text here."""
-    chance = Random(f"{plan.seed} tenant {hour.isoformat()}")
+    chance = Random(f"{plan.seed} tenant {(hour - plan.delay).isoformat()}")
     weights = [kind.weight for kind in TENANT_EVENTS]
     for kind in chance.choices(TENANT_EVENTS, weights, k=plan.tenant_events_per_hour):
         site = chance.choice(sites)

@@ -22,7 +22,7 @@ class SiteState:
 
     def __init__(self, site: MadeUpSite, hour: datetime) -> None:
         self._site, self._hour = site, hour
-        self._tick = int(hour.timestamp()) // 3600
+        self._tick = int((hour - site.delay).timestamp()) // 3600
 
     @cached_property
     def users(self) -> list[User]:
@@ -59,7 +59,8 @@ class SiteState:
         return self._draft(day, hour >= _DRAFT_HANDED_OVER - _DRAFT_PUBLISHED), self._draft(day - 1, True)
 
     def _draft(self, day: int, is_handed_over: bool) -> Item:
-        site, created = self._site, datetime.fromtimestamp((day * 24 + _DRAFT_PUBLISHED) * 3600, UTC)
+        site = self._site
+        created = datetime.fromtimestamp((day * 24 + _DRAFT_PUBLISHED) * 3600, UTC) + site.delay
         owner = site.workbooks[0].owner if is_handed_over else site.users[0]
         name, url = f"Draft of {created:%Y-%m-%d}", f"Draft{day}"
         return Item(

@@ -115,7 +115,7 @@ def log_files(
 ) -> Iterator[File]:
     """One file for each event type."""
     where = folder(prefix, hour)
-    chance = Random(f"{plan.seed} {where}")
+    chance = Random(f"{plan.seed} {folder(prefix, hour - plan.delay)}")
     by_type = defaultdict(list)
     for event in events:
         by_type[event["eventType"]].append(_wrapped(event, plan))
@@ -134,7 +134,7 @@ def log_files(
 def snapshot_files(plan: TenantSpec, site: MadeUpSite, hour: datetime) -> Iterator[File]:
     """Their bytes are made only when somebody asks for them."""
     where = folder(site_prefix(site), hour)
-    chance = Random(f"{plan.seed} {where} snapshots")
+    chance = Random(f"{plan.seed} {folder(site_prefix(site), hour - plan.delay)} snapshots")
     for entity in entities.NAMES:
         times = [_available_at(plan, hour, chance) for _ in range(plan.snapshot_parts)]
         parts = cache(partial(_snapshot_parts, plan, entity, site, hour))

@@ -108,7 +108,7 @@ class MadeUpSite:
     pod = "10az"
 
     def __init__(self, plan: TenantSpec, index: int) -> None:
-        self._plan = plan
+        self._plan, self.delay = plan, plan.delay
         self.id = 101 + index
         self.index = index
         self.suspended = index == plan.sites
