@@ -36,6 +36,8 @@ class StoryTenant(Tenant):
             snapshot_parts=1,
             late_events=0.01,
             late_files=0.02,
+            # The story goes by the calendar.
+            delay=timedelta(0),
         )
         self._end = end
         self.story = StorySite(self.plan, 1, end)
