@@ -22,15 +22,15 @@ class SiteState:
 
     def __init__(self, site: MadeUpSite, hour: datetime) -> None:
         self._site, self._hour = site, hour
-        self._tick = int((hour - site.delay).timestamp()) // 3600
+        self.tick = int((hour - site.delay).timestamp()) // 3600
 
     @cached_property
     def users(self) -> list[User]:
         """The last lasting user's role changes every other hour, and a temp stays for one day."""
         users = list(self._site.users)
         if len(users) > 1:
-            users[-1] = replace(users[-1], role="Explorer" if self._tick // 2 % 2 else "Viewer")
-        number = 10_000 + (self._tick - _TEMP_JOINS) // 24
+            users[-1] = replace(users[-1], role="Explorer" if self.tick // 2 % 2 else "Viewer")
+        number = 10_000 + (self.tick - _TEMP_JOINS) // 24
         luid = self._site.luid_of(f"temp {number}")
         return [*users, User(number, 5000 + number, luid, number, "Viewer", True, "", "")]
 
@@ -44,7 +44,7 @@ class SiteState:
         """Users' grants that come and go, and a group's that turns between allow and deny."""
         books = self._site.workbooks
         rules = [
-            Rule(1, "Workbook", books[0], self._site.groups[2], "view_comments", self._tick // 3 % 2 == 0)
+            Rule(1, "Workbook", books[0], self._site.groups[2], "view_comments", self.tick // 3 % 2 == 0)
         ]
         rules += [
             Rule(number, "Workbook", books[number // 10 % len(books)], user, "export_image", True)
@@ -55,7 +55,7 @@ class SiteState:
     @cached_property
     def drafts(self) -> tuple[Item, Item]:
         """Today's workbook, and yesterday's, which is in the recycle bin. Those before it are gone."""
-        day, hour = divmod(self._tick - _DRAFT_PUBLISHED, 24)
+        day, hour = divmod(self.tick - _DRAFT_PUBLISHED, 24)
         return self._draft(day, hour >= _DRAFT_HANDED_OVER - _DRAFT_PUBLISHED), self._draft(day - 1, True)
 
     def _draft(self, day: int, is_handed_over: bool) -> Item:
@@ -70,7 +70,7 @@ class SiteState:
     def _passing(self, topic: str, shift: int) -> Iterator[tuple[int, User]]:
         """Row ids and users that come and go, no two of them in the same hour."""
         for slot, hours in enumerate(_HOURS_HELD):
-            since = self._tick - (self._tick - shift - max(0, 2 * slot - 1)) % hours
+            since = self.tick - (self.tick - shift - max(0, 2 * slot - 1)) % hours
             if among := self._site.users[slot :: len(_HOURS_HELD)]:
                 yield since * 10 + slot, Random(f"{self._site.luid} {topic} {since}").choice(among)
 

@@ -25,7 +25,7 @@ class Entities:
     def __init__(self, site: MadeUpSite, hour: datetime) -> None:
         self._site, self._hour = site, hour
         self._state = SiteState(site, hour)
-        self._tick = int((hour - site.delay).timestamp()) // 3600
+        self._tick = self._state.tick
         self._touched = {"lock_version": self._tick % 100_000, "updated_at": hour}
         """Any write to a row moves these, also one that changes nothing else."""
 
