@@ -32,7 +32,7 @@ from platform_data_assets.targets.names import TableName, hour_literal, literal,
 from platform_data_assets.targets.pieces import Piece
 
 # hyperd holds what one statement reads, so this bounds its memory.
-_STATEMENT_ROWS = 50_000
+_STATEMENT_ROWS = 25_000
 _ROWS_BETWEEN_REOPENINGS = 500_000
 # Hyper gives the same result as Arrow for these. It spells other values differently as text.
 _SAME_CASTS = {(BIGINT, DOUBLE), (BIGINT, TEXT), (BOOL, TEXT)}
