@@ -14,6 +14,7 @@ from platform_data_assets.storage._datasets.manifest import Part
 from platform_data_assets.storage._datasets.view import DatasetView
 from platform_data_assets.storage.quoting import identifier, literal
 from platform_data_assets.storage.schema import (
+    BIGINT,
     BYTES,
     TIMESTAMP,
     Schema,
@@ -24,6 +25,8 @@ from platform_data_assets.storage.schema import (
 )
 
 __all__ = ["connect", "copy_to_part", "identifier", "literal", "path_literal", "select", "sql_type"]
+
+ROW_NUMBER = "__row"
 
 
 def path_literal(path: Path) -> str:
@@ -55,24 +58,31 @@ def select(
     schema: Mapping[str, str] | None = None,
     *,
     verify: bool = True,
+    numbered_from: Mapping[str, int] | None = None,
 ) -> str:
     """A query for the rows of `parts` (default all) in `schema` (default the dataset's).
 
-    Names that differ only in case are told apart as `distinct_names` says.
+    Names that differ only in case are told apart as `distinct_names` says. `numbered_from` adds the column
+    `ROW_NUMBER`, and has the number of each part's first row, by its key.
     """
     schema = view.schema if schema is None else schema
     parts = [part for part in (view.parts() if parts is None else parts) if part.rows]
     alike: dict[object, list[tuple[Part, Path]]] = {}
     for part, path in zip(parts, view.files(parts, verify=verify), strict=True):
         alike.setdefault((tuple(part.schema.items()), part.spelled), []).append((part, path))
-    selects = [_select_alike(group[0][0], [path for _, path in group], schema) for group in alike.values()]
+    selects = [_select_alike(group, schema, numbered_from) for group in alike.values()]
+    if numbered_from is not None:
+        schema = {**schema, ROW_NUMBER: BIGINT}
     nulls = ", ".join(f"NULL::{sql_type(kind)}" for kind in schema.values())
     rows = "\nUNION ALL ".join(selects) or f"SELECT {nulls or 'NULL'} WHERE false"
     names = ", ".join(map(identifier, map(distinct_names(schema).__getitem__, schema)))
     return f"SELECT * FROM ({rows}) AS parts({names or 'empty'})"
 
 
-def _select_alike(part: Part, paths: list[Path], schema: Mapping[str, str]) -> str:
+def _select_alike(
+    group: Sequence[tuple[Part, Path]], schema: Mapping[str, str], numbered_from: Mapping[str, int] | None
+) -> str:
+    part, paths = group[0][0], [path for _, path in group]
     # Columns are taken by position, because DuckDB would confuse `groupId` with `groupID`.
     aliases = {name: f"c{position}" for position, name in enumerate(pq.read_schema(paths[0]).names)}
     columns = []
@@ -82,6 +92,9 @@ def _select_alike(part: Part, paths: list[Path], schema: Mapping[str, str]) -> s
         if source in aliases and part.schema.get(source, kind) == TIMESTAMP:
             value = f"make_timestamp(epoch_us({value}))"
         columns.append(f"{value}::{sql_type(kind)}")
+    if numbered_from is not None:
+        firsts = [numbered_from[each.key] for each, _ in group]
+        columns.append(f"{firsts}[file_index::BIGINT + 1] + file_row_number")
     files = ", ".join(map(path_literal, paths))
     return (
         f"SELECT {', '.join(columns) or 'NULL'} "

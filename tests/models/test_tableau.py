@@ -85,6 +85,34 @@ def test_a_batch_that_is_read_in_several_pieces_is_whole(store, monkeypatch):
     assert rows(store, "derived.users", "sessions", "page_views") == [(1, 3)]
 
 
+def test_hours_delivered_again_are_replaced_piece_by_piece(store, monkeypatch):
+    monkeypatch.setattr("platform_data_assets.models.tableau.events._ROWS_READ_AT_ONCE", 1)
+    hours = [f"2026-06-02T0{number}" for number in range(3)]
+    for number, hour in enumerate(hours):
+        deliver(store, [opening(at(10 * number)), opening(at(days=1), user="gone")], hour)
+    run(store, tableau_model())
+    for number, hour in enumerate(hours):
+        deliver(store, [opening(at(100 * number))], hour, fingerprint="again")
+    run(store, tableau_model())
+    assert rows(store, "derived.page_views", "user_luid", "start_tstamp") == sorted(
+        (("u1", at(100 * number)) for number in range(3)), key=repr
+    )
+    assert rows(store, "derived.users", "user_luid", "sessions") == [("u1", 3)]
+
+
+def test_hours_that_differ_in_their_types_and_fields_are_read_together(store):
+    deliver(store, [opening(at(0), file_index=7, file_row_number=7), opening(at(1))], "2026-06-02T00")
+    deliver(store, [opening("2026-03-30T00:02:00Z", duration="long")], "2026-06-02T01")
+    deliver(store, [opening(at(3), duration=5), opening(at(4), duration=6)], "2026-06-02T02")
+    run(store, tableau_model())
+    first = int(at(days=64).timestamp()) // 3600
+    events = store.catalogue()["derived.base_events"].table().sort_by("event_time")
+    assert [divmod(each, 1 << 32) for each in events["event_id"].to_pylist()] == [
+        (first + hour, row) for hour, row in [(0, 0), (0, 1), (1, 0), (2, 0), (2, 1)]
+    ]
+    assert rows(store, "derived.users", "sessions", "page_views") == [(1, 5)]
+
+
 def test_a_user_who_is_never_idle_costs_only_the_last_sessions(store):
     events = [opening(at(10 * step), sessionId=f"id{step // 3}") for step in range(900)]
     deliver(store, events[:-1])

@@ -1,7 +1,7 @@
 """Takes the changed hours of the activity log, and finds the stretches of time that they touch."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from platform_data_assets.config._models.web_model import EVENTS
 from platform_data_assets.errors import PlatformDataError, first_few
@@ -9,13 +9,22 @@ from platform_data_assets.models._tables import periods
 from platform_data_assets.models._tables.table import ModelTable, TableLayout
 from platform_data_assets.models._web_model import steps
 from platform_data_assets.models._web_model.event_source import BatchTables, EventSource, Progress, Scope
-from platform_data_assets.models.tableau.events import LAYOUT, find_log, replace_hours, stored_hours
+from platform_data_assets.models.tableau.events import (
+    LAYOUT,
+    find_log,
+    replace_hours,
+    stored_hours,
+    view_events,
+)
 from platform_data_assets.storage._datasets.manifest import LACKING
 from platform_data_assets.storage._datasets.view import DatasetView
 from platform_data_assets.storage._expiry import first_kept_hour, has_expired
 
+if TYPE_CHECKING:
+    from platform_data_assets.models._tables.workspace import Workspace
+
 # This leaves room in memory for hyperd, which works beside the model.
-_BATCH_ROWS = 120_000
+_BATCH_ROWS = 260_000
 _USER = ("site_luid", "user_luid")
 _SPAN = ("start_tstamp", "end_tstamp", "engaged_time_in_s", "absolute_time_in_s")
 _PLACE = ("session_id", "view_luid", "page_view_in_session_index", "page_views_in_session")
@@ -100,13 +109,12 @@ class TableauSource(EventSource):
         is_first = not events.names
         replace_hours(batch, self._log, names, self._carried if batch.fresh else ())
         if is_first:
-            workspace.view("nearby_events", _view_events("delivered"))
-            workspace.create("base_scope", steps.read("tableau/scope/everything"))
+            _scope_everything(workspace, events)
         else:
             self._find_stretches(batch)
         days = _days(batch, "base_scope")
         if not is_first:
-            workspace.view("nearby_events", _view_events(f"({workspace.stored(events, days)})"))
+            workspace.view("nearby_events", view_events(f"({workspace.stored(events, days)})"))
         by_column = {
             "event_id": f"stored.event_id IN (SELECT event_id FROM {EVENTS}_replaced)",
             "page_view_id": batch.among("page_views_replaced", ["page_view_id"]),
@@ -115,21 +123,19 @@ class TableauSource(EventSource):
         return Scope(_IN_STRETCH, sorted(days), by_column)
 
     def stage_everything(self) -> None:
-        workspace = self.context.workspace
-        workspace.view("nearby_events", _view_events(f"({workspace.stored(self.context.stored(EVENTS))})"))
-        workspace.create("base_scope", steps.read("tableau/scope/everything"))
+        _scope_everything(self.context.workspace, self.context.stored(EVENTS))
 
     def _find_stretches(self, batch: BatchTables) -> None:
         workspace, events, page_views = batch.workspace, batch.table(EVENTS), self._page_views(batch)
-        workspace.view("replaced_events", _view_events(f"{EVENTS}_replaced"))
+        workspace.view("replaced_events", view_events(f"{EVENTS}_replaced"))
         workspace.create(
             "changed_events",
             "SELECT user_view_key, event_time AS first_time, event_time AS last_time "
-            f"FROM (FROM ({_view_events('delivered')}) UNION ALL FROM replaced_events)",
+            "FROM (FROM delivered UNION ALL BY NAME FROM replaced_events)",
         )
 
         def find_views(days: set[str]) -> None:
-            workspace.view("nearby_events", _view_events(f"({workspace.stored(events, days)})"))
+            workspace.view("nearby_events", view_events(f"({workspace.stored(events, days)})"))
             workspace.create("changed_views", steps.read("tableau/scope/changed_views"))
 
         def find_stretches(days: set[str]) -> None:
@@ -170,8 +176,9 @@ class TableauSource(EventSource):
             workspace.upsert(_UNPUBLISHED, rows, self._page_views(batch), layout, scope.sessions, scope.days)
 
 
-def _view_events(events: str) -> str:
-    return f"WITH {EVENTS} AS (FROM {events}) {steps.read('tableau/view_events')}"
+def _scope_everything(workspace: "Workspace", events: ModelTable) -> None:
+    workspace.view("nearby_events", view_events(f"({workspace.stored(events)})"))
+    workspace.create("base_scope", steps.read("tableau/scope/everything"))
 
 
 def _days(batch: BatchTables, spans: str, margin: str = "INTERVAL 0 DAY") -> set[str]:
