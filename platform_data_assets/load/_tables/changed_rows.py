@@ -17,7 +17,7 @@ from platform_data_assets.load._tables.task import TableTask
 from platform_data_assets.load._tables.write_modes import Selection
 from platform_data_assets.load.state import LoadedParts
 from platform_data_assets.storage._backends.protocol import NotFound
-from platform_data_assets.storage._datasets.pairing import RowFile, unpaired
+from platform_data_assets.storage._datasets.pairing import RowFile, room_for, unpaired
 from platform_data_assets.storage._datasets.parts import checksum, inspect
 from platform_data_assets.storage._datasets.view import DatasetView
 from platform_data_assets.storage.schema import Schema, arrow_schema, conform
@@ -78,7 +78,8 @@ def select(view: DatasetView, held: Held, schema: Schema, parts: LoadedParts) ->
     staying = held.rows - _count(gone)
     if staying + _count(added) != view.rows or 2 * staying < max(held.rows, view.rows, 1):
         return None
-    old_rows, new_rows = (_piece(view, each, schema) for each in (gone, added))
+    with room_for(each.file for each in (*gone, *added)):
+        old_rows, new_rows = (_piece(view, each, schema) for each in (gone, added))
     names = dict(zip(held.own_columns, held.columns, strict=True))
     remove = held.target.find(held.name, old_rows, names) if old_rows.rows else NO_ROW
     return Selection([new_rows] * bool(new_rows.rows), remove, staying, gone=old_rows) if remove else None

@@ -1,6 +1,7 @@
 """Finds the rows that two sets of Parquet files share, with one column in memory at a time."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +42,10 @@ class Unpaired(NamedTuple):
     new: list[pa.Array]
 
 
+def room_for(files: Iterable[RowFile]) -> AbstractContextManager[None]:
+    return room(is_large=sum(file.rows for file in files) > _LARGE_ROWS)
+
+
 def unpaired(
     old: Sequence[RowFile], new: Sequence[RowFile], columns: Collection[str], *, strict: bool = False
 ) -> Unpaired | None:
@@ -49,34 +54,39 @@ def unpaired(
     An absent column is null. A pair is always equal, but where ids repeat, equal rows may stay unpaired.
     None if a column has two types, or with `strict` if an id repeats.
     """
-    with room(is_large=sum(file.rows for file in (*old, *new)) > _LARGE_ROWS):
-        return _unpaired(old, new, columns, strict)
-
-
-def _unpaired(
-    old: Sequence[RowFile], new: Sequence[RowFile], columns: Collection[str], strict: bool
-) -> Unpaired | None:
     found = {name: {file.schema.get(name, NULL) for file in (*old, *new)} - {NULL} for name in columns}
     kinds = {name: min(each) for name, each in found.items() if each}
     if not kinds or any(len(each) > 1 for each in found.values()):
         return None
     key = "id" if "id" in kinds else next(iter(kinds))
-    sides = [sum(file.rows for file in side) for side in (old, new)]
+    files, sides = [*old, *new], [sum(file.rows for file in side) for side in (old, new)]
+    with room_for(files):
+        partners = _partners(_values(files, key, kinds.pop(key)), sides, strict)
+    if partners is None:
+        return None
+    with room_for(files):
+        for name, kind in kinds.items():
+            if partners.null_count < len(partners):
+                partners = _where_equal(partners, *_split(_values(files, name, kind), sides))
+    gone, added = partners.is_null(), _inverse(partners, sides[1]).is_null()
+    return Unpaired(_split(gone, [file.rows for file in old]), _split(added, [file.rows for file in new]))
+
+
+def _partners(ids: pa.Array, sides: list[int], strict: bool) -> pa.Array | None:
+    """For each old row, the position of a new row with its id, or null."""
     # Numbering the ids hashes each once. All that follows only looks up positions.
-    ids = pc.dictionary_encode(_values([*old, *new], key, kinds.pop(key)), null_encoding="encode")
+    ids = pc.dictionary_encode(ids, null_encoding="encode")
     before, after = _split(ids.indices, sides)
     places = [_inverse(side, len(ids.dictionary)) for side in (before, after)]
     if strict and [len(each) - each.null_count for each in places] != sides:
         return None
-    partners = _inverse(places[0].take(after), len(before))
-    for name, kind in kinds.items():
-        if partners.null_count < len(partners):
-            ours, theirs = _split(_values([*old, *new], name, kind), sides)
-            theirs = theirs.take(partners)
-            same = pc.coalesce(pc.equal(ours, theirs), pc.and_(ours.is_null(), theirs.is_null()))
-            partners = partners if same.true_count == len(same) else pc.if_else(same, partners, None)
-    gone, added = partners.is_null(), _inverse(partners, len(after)).is_null()
-    return Unpaired(_split(gone, [file.rows for file in old]), _split(added, [file.rows for file in new]))
+    return _inverse(places[0].take(after), len(before))
+
+
+def _where_equal(partners: pa.Array, ours: pa.Array, theirs: pa.Array) -> pa.Array:
+    theirs = theirs.take(partners)
+    same = pc.coalesce(pc.equal(ours, theirs), pc.and_(ours.is_null(), theirs.is_null()))
+    return partners if same.true_count == len(same) else pc.if_else(same, partners, None)
 
 
 def _values(files: Sequence[RowFile], name: str, kind: str) -> pa.Array:
