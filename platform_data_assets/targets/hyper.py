@@ -67,9 +67,9 @@ class HyperFile(SqlTarget):
         file._path = path
         return file
 
-    def _make_room(self) -> None:
+    def _make_room(self, most_rows: int) -> None:
         """hyperd keeps every block that it has written mapped, until the file is closed."""
-        if self._path and self._imported > _ROWS_BETWEEN_REOPENINGS:
+        if self._path and self._imported > most_rows:
             self._imported = 0
             self.execute(f"DETACH DATABASE {quote(self._alias)}")
             with explained():
@@ -200,7 +200,8 @@ class HyperFile(SqlTarget):
                 path = self._scratch.file(".parquet")
                 piece = Piece.write(path, piece.tables(piece.present(schema)), piece.hour)
             alike.setdefault((frozenset(piece.schema.items()), piece.spelled), []).append(piece)
-        self._make_room()
+        # Between tables it costs less, as no block has to be unpacked again.
+        self._make_room(_ROWS_BETWEEN_REOPENINGS // 4)
         left = sum(piece.rows for piece in pieces)
         for group in alike.values():
             stored = group[0].stored_names(schema)
@@ -211,7 +212,7 @@ class HyperFile(SqlTarget):
                     values[HOUR] = hour_literal(batch[0].hour or "")
                 # Going on with a table after that unpacks its last block, which a few rows are not worth.
                 if left > _STATEMENT_ROWS:
-                    self._make_room()
+                    self._make_room(_ROWS_BETWEEN_REOPENINGS)
                 rows = sum(piece.rows for piece in batch)
                 left, self._imported = left - rows, self._imported + rows
                 taken = values or {next(iter(schema)): "NULL"}
