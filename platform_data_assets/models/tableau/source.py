@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from platform_data_assets.models._tables.workspace import Workspace
 
 # This leaves room in memory for hyperd, which works beside the model.
-_BATCH_ROWS = 260_000
+_BATCH_ROWS = 175_000
 _USER = ("site_luid", "user_luid")
 _SPAN = ("start_tstamp", "end_tstamp", "engaged_time_in_s", "absolute_time_in_s")
 _PLACE = ("session_id", "view_luid", "page_view_in_session_index", "page_views_in_session")
