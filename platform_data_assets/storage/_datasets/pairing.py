@@ -1,4 +1,4 @@
-"""Finds the rows that two sets of Parquet files share, with one column in memory at a time."""
+"""Finds the rows that two sets of Parquet files share, with few columns in memory at a time."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
@@ -15,6 +15,8 @@ from platform_data_assets.storage._memory import room
 from platform_data_assets.storage.schema import DOUBLE, NULL, TEXT, Schema, arrow_type, conform
 
 _LARGE_ROWS = 500_000
+# For a small, wide file, opening it takes longer than reading a column.
+_VALUES_AT_ONCE = 500_000
 
 
 class RowFile(NamedTuple):
@@ -60,14 +62,15 @@ def unpaired(
         return None
     key = "id" if "id" in kinds else next(iter(kinds))
     files, sides = [*old, *new], [sum(file.rows for file in side) for side in (old, new)]
+    values = _columns(files, {key: kinds[key]} | kinds)
     with room_for(files):
-        partners = _partners(_values(files, key, kinds.pop(key)), sides, strict)
+        partners = _partners(next(values), sides, strict)
     if partners is None:
         return None
     with room_for(files):
-        for name, kind in kinds.items():
+        for _ in range(len(kinds) - 1):
             if partners.null_count < len(partners):
-                partners = _where_equal(partners, *_split(_values(files, name, kind), sides))
+                partners = _where_equal(partners, *_split(next(values), sides))
     gone, added = partners.is_null(), _inverse(partners, sides[1]).is_null()
     return Unpaired(_split(gone, [file.rows for file in old]), _split(added, [file.rows for file in new]))
 
@@ -89,17 +92,34 @@ def _where_equal(partners: pa.Array, ours: pa.Array, theirs: pa.Array) -> pa.Arr
     return partners if same.true_count == len(same) else pc.if_else(same, partners, None)
 
 
-def _values(files: Sequence[RowFile], name: str, kind: str) -> pa.Array:
-    """A column of all files, in a form that is small and that is equal only where the values are."""
-    wanted = pa.dictionary(pa.int32(), pa.string()) if kind == TEXT else arrow_type(kind)
-    chunks = []
-    for each in files:
-        if each.schema.get(name, NULL) == NULL:
-            chunks.append(pa.nulls(each.rows, wanted))
-            continue
-        with pq.ParquetFile(each.path, read_dictionary=[name] if kind == TEXT else None) as file:
-            chunks += file.read([name], use_threads=False)[name].cast(wanted).chunks
-    values = pa.chunked_array(chunks, wanted).combine_chunks()
+def _columns(files: Sequence[RowFile], kinds: Schema) -> Iterator[pa.Array]:
+    """Each column of all files, in a form that is small and that is equal only where the values are."""
+    names, at_once = list(kinds), 1 + _VALUES_AT_ONCE // (1 + sum(file.rows for file in files))
+    for start in range(0, len(names), at_once):
+        group = {name: kinds[name] for name in names[start : start + at_once]}
+        read = [_read(file, group) for file in files]
+        for name, kind in group.items():
+            yield _joined([chunk for each in read for chunk in each.pop(name)], kind)
+
+
+def _read(file: RowFile, kinds: Schema) -> dict[str, list[pa.Array]]:
+    present = [name for name in kinds if file.schema.get(name, NULL) != NULL]
+    with pq.ParquetFile(file.path, read_dictionary=[n for n in present if kinds[n] == TEXT]) as opened:
+        table = opened.read(present, use_threads=False)
+    return {
+        name: table[name].cast(_read_as(kind)).chunks
+        if name in present
+        else [pa.nulls(file.rows, _read_as(kind))]
+        for name, kind in kinds.items()
+    }
+
+
+def _read_as(kind: str) -> pa.DataType:
+    return pa.dictionary(pa.int32(), pa.string()) if kind == TEXT else arrow_type(kind)
+
+
+def _joined(chunks: list[pa.Array], kind: str) -> pa.Array:
+    values = pa.chunked_array(chunks, _read_as(kind)).combine_chunks()
     # As numbers, 0 would equal -0, and NaN nothing.
     return values.indices if kind == TEXT else values.cast(pa.string()) if kind == DOUBLE else values
 
