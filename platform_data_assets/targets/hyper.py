@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,6 +35,7 @@ from platform_data_assets.targets.pieces import Piece
 # hyperd holds what one statement reads, so this bounds its memory.
 _STATEMENT_ROWS = 25_000
 _ROWS_BETWEEN_REOPENINGS = 500_000
+_ROWS_A_DIGEST = 1_000_000
 # Hyper gives the same result as Arrow for these. It spells other values differently as text.
 _SAME_CASTS = {(BIGINT, DOUBLE), (BIGINT, TEXT), (BOOL, TEXT)}
 
@@ -59,6 +61,7 @@ class HyperFile(SqlTarget):
         self._connection, self._alias, self._scratch = connection, alias, scratch
         self._path: Path | None = None
         self._imported = 0
+        self._long_imports: set[TableName] = set()
 
     @classmethod
     def for_writing(cls, connection: Any, path: Path, alias: str, scratch: Scratch) -> Self:
@@ -68,8 +71,12 @@ class HyperFile(SqlTarget):
         return file
 
     def _make_room(self, most_rows: int) -> None:
-        """hyperd keeps every block that it has written mapped, until the file is closed."""
-        if self._path and self._imported > most_rows:
+        if self._imported > most_rows:
+            self._reopen()
+
+    def _reopen(self) -> None:
+        """hyperd keeps every block that it has written or read mapped, until the file is closed."""
+        if self._path:
             self._imported = 0
             self.execute(f"DETACH DATABASE {quote(self._alias)}")
             with explained():
@@ -168,7 +175,25 @@ class HyperFile(SqlTarget):
         self, table: TableName, columns: Iterable[str], hour: str | None, rows: RowFilter = EVERY_ROW
     ) -> dict[str, int]:
         """A number for the rows of each hour in the column `hour`. A column of nulls does not change it."""
-        return self._digests(f"{self.sql_name(table)} WHERE {rows}", columns, hour)
+        chosen, columns = f"{self.sql_name(table)} WHERE ({rows})", list(columns)
+        if not hour or table not in self._long_imports:
+            return self._digests(chosen, columns, hour)
+        found: dict[str, int] = {}
+        for span in self._spans(chosen, quote(hour)):
+            found |= self._digests(f"{chosen} AND {span}", columns, hour)
+            self._reopen()
+        return found
+
+    def _spans(self, rows: str, hour: str) -> list[str]:
+        """Conditions that share out the rows by hour, so that hyperd need not map them all at once."""
+        starts = self.query(
+            f"SELECT min(start) FROM (SELECT {hour} AS start, sum(count(*)) OVER (ORDER BY {hour}) AS total "
+            f"FROM {rows} AND {hour} IS NOT NULL GROUP BY 1) AS hours "
+            f"GROUP BY floor(total / {_ROWS_A_DIGEST}) ORDER BY 1"
+        )
+        later = [f"{hour} >= {hour_literal(hour_name(start))}" for (start,) in starts]
+        spans = [f"{first} AND NOT {end}" for first, end in pairwise([*later, "false"])]
+        return [*spans, f"{hour} IS NULL"]
 
     def _digests(self, rows: str, columns: Iterable[str], hour: str | None) -> dict[str, int]:
         # Hyper's own hash is quick on one value, and md5 costs four times as much.
@@ -203,6 +228,8 @@ class HyperFile(SqlTarget):
         # Between tables it costs less, as no block has to be unpacked again.
         self._make_room(_ROWS_BETWEEN_REOPENINGS // 4)
         left = sum(piece.rows for piece in pieces)
+        if left > _ROWS_A_DIGEST:
+            self._long_imports.add(table)
         for group in alike.values():
             stored = group[0].stored_names(schema)
             values = {name: quote(column) for name, column in stored.items()}

@@ -13,6 +13,7 @@ import pytest
 from platform_data_assets.config._settings.storage import AwsCredentials
 from platform_data_assets.config.settings import Settings
 from platform_data_assets.load._hyper_file import draft, run, waste
+from platform_data_assets.load._hyper_file.unknown_file import digests
 from platform_data_assets.load.run import load
 from platform_data_assets.load.state import STATE_KEY, TargetState, read_state
 from platform_data_assets.report import Report
@@ -265,3 +266,14 @@ def test_a_long_import_reopens_the_file_and_keeps_every_row(loaded, monkeypatch)
     loaded.deliver(H3, {"n": [3], "new": ["x"]})
     loaded.load(events())
     assert loaded.values("n") == [1, 2, 3]
+
+
+@pytest.mark.parametrize("rows_a_digest", [1, 4])
+def test_a_long_import_has_the_digests_of_one_reading(hyper, monkeypatch, rows_a_digest):
+    monkeypatch.setattr("platform_data_assets.targets.hyper._ROWS_A_DIGEST", rows_a_digest)
+    for hour, numbers in ((H1, [1]), (H2, [2, 3]), (H3, [4, 5, 6])):
+        hyper.deliver(hour, {"n": numbers})
+    hyper.load(events())
+    state = hyper.state("events")
+    assert state.digests.keys() == {H1, H2, H3}
+    assert state.digests == hyper.ask(lambda file: digests(file, state))
