@@ -12,7 +12,7 @@ from platform_data_assets.models._tables.table import ModelTable
 from platform_data_assets.report import Report
 from platform_data_assets.storage._datasets.dataset import Dataset
 from platform_data_assets.storage._datasets.view import DatasetView
-from platform_data_assets.storage.store import Store
+from platform_data_assets.storage.store import DATASET_ROOTS, Store
 
 if TYPE_CHECKING:
     from platform_data_assets.models._tables.workspace import Workspace
@@ -39,6 +39,7 @@ class ModelRun:
         """Those found in a partition, by its version and the SQL for its time. Several models may ask."""
         self.folders = {output.table.lower(): output.folder for output in mapping.outputs}
         """Of the tables that this run may fill, by name in lower case."""
+        self._found: dict[str, str] = {}
         self._twins: dict[int, Self] = {}
 
     def twin(self, number: int) -> Self:
@@ -83,15 +84,23 @@ class ModelRun:
 
     def find(self, table: str) -> DatasetView | None:
         """A table of the store, in any letter case, if it has any columns."""
-        schema, _, name = table.partition(".")
         # The usual places first, since the catalogue reads the index of every dataset.
-        for folder in (f"{schema}/{name}", f"transform/{schema}/{name}", f"models/{schema}/{name}"):
-            if name.isidentifier() and schema.isidentifier():
-                view = self.store.dataset(folder).read()
-                if view.index.table == table:
-                    return view if view.schema else None
+        for folder in self._usual_folders(table):
+            view = self.store.dataset(folder).read()
+            if view.index.table == table:
+                self._found[table] = folder
+                return view if view.schema else None
         found = self.folders.get(table.lower()) or self._stored_folders.get(table.lower())
         return view if found and (view := self.store.dataset(found).read()).schema else None
+
+    def _usual_folders(self, table: str) -> list[str]:
+        schema, _, name = table.partition(".")
+        if table in self._found:
+            return [self._found[table]]
+        if not (name.isidentifier() and schema.isidentifier()):
+            return []
+        below_a_stage = [f"transform/{schema}/{name}", f"models/{schema}/{name}"]
+        return [f"{schema}/{name}", *below_a_stage] if schema in DATASET_ROOTS else below_a_stage
 
     @cached_property
     def _stored_folders(self) -> dict[str, str]:
