@@ -38,6 +38,11 @@ def open_backend(config: StorageConfig, storage_path: Path) -> Backend:
     return LocalBackend(path or storage_path)
 
 
+def _collect_garbage(handles: list[Dataset]) -> None:
+    for dataset in handles:
+        dataset.collect_garbage()
+
+
 class Store:
     """Opening a store touches neither the disk nor the network."""
 
@@ -73,9 +78,12 @@ class Store:
                     self._tidy()
 
     def _tidy(self) -> None:
+        handles: dict[str, list[Dataset]] = {}
+        for dataset in list(self._written):
+            handles.setdefault(dataset.folder, []).append(dataset)
         try:
-            for dataset in list(self._written):
-                dataset.collect_garbage()
+            # Those of one dataset take turns, as each changes its index.
+            self.backend.map(_collect_garbage, handles.values())
         except PlatformDataError as error:
             log.warning("Superseded files stay until a later run: %s", error)
         self._written.clear()
