@@ -9,6 +9,11 @@ import pyarrow as pa
 _TURN = threading.RLock()
 
 
+def hand_back() -> None:
+    """Arrow keeps the memory that it has freed, where neither DuckDB nor hyperd can use it."""
+    pa.default_memory_pool().release_unused()
+
+
 @contextmanager
 def room(*, is_large: bool) -> Iterator[None]:
     """Large work takes turns, and hands back what it has freed. Small work goes on beside it."""
@@ -17,4 +22,4 @@ def room(*, is_large: bool) -> Iterator[None]:
         return
     with _TURN:
         yield
-        pa.default_memory_pool().release_unused()
+        hand_back()

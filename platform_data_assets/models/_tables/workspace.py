@@ -16,6 +16,7 @@ from platform_data_assets.models._tables.table import BUILT, ModelTable, TableLa
 from platform_data_assets.models._web_model import steps
 from platform_data_assets.storage._backends.protocol import Backend
 from platform_data_assets.storage._datasets.parts import ROW_GROUP_ROWS
+from platform_data_assets.storage._memory import hand_back
 from platform_data_assets.storage.schema import MAX_PRECISION, Schema, schema_of
 from platform_data_assets.storage.sql import connect, identifier, literal, select
 
@@ -85,6 +86,7 @@ class Workspace:
         return int(self.values(f"SELECT count(*) FROM {identifier(name)}")[0])
 
     def create(self, name: str, query: str, kind: str = "TABLE") -> None:
+        hand_back()
         if self._kinds.get(name, kind) != kind:
             self.drop(name)
         self.connection.execute(f"CREATE OR REPLACE {kind} {identifier(name)} AS {query}")

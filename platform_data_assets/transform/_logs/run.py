@@ -18,6 +18,7 @@ from platform_data_assets.storage._backends.protocol import Conflict
 from platform_data_assets.storage._datasets.manifest import Partition
 from platform_data_assets.storage._datasets.view import DamagedParts
 from platform_data_assets.storage._documents.document import attempts
+from platform_data_assets.storage._memory import hand_back
 from platform_data_assets.storage._raw import paths as raw_paths
 from platform_data_assets.storage._raw.files import Ledger, RawFiles
 from platform_data_assets.storage.schema import FILE
@@ -95,7 +96,7 @@ def reconcile(raw: RawFiles, pipelines: list[Pipeline], scope: Collection[str] |
                 commit_oldest()
         while running:
             commit_oldest()
-    pa.default_memory_pool().release_unused()
+    hand_back()
     return [pipeline for pipeline in pipelines if pipeline in again]
 
 
