@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator
@@ -30,6 +31,7 @@ _SESSIONS = "state/sessions"
 _KEYS_PER_DELETE = 1000
 _KEYS_PER_LOOK = 200
 _LARGEST_SINGLE_PUT = 16 << 20
+_LOOKING_AT_SESSIONS = threading.Lock()
 
 
 class S3Backend(Backend):
@@ -195,11 +197,13 @@ class S3Backend(Backend):
             yield
 
     def oldest_session(self) -> float | None:
-        for name in sorted(self.children(_SESSIONS)[1]):
-            found = self.read_versioned(f"{_SESSIONS}/{name}")
-            if found and is_live(self, found[0]):
-                return float(name.partition("_")[0])
-            self.delete([f"{_SESSIONS}/{name}"])
+        # The first look at a crashed session removes its marker, and one beside it would find it live.
+        with _LOOKING_AT_SESSIONS:
+            for name in sorted(self.children(_SESSIONS)[1]):
+                found = self.read_versioned(f"{_SESSIONS}/{name}")
+                if found and is_live(self, found[0]):
+                    return float(name.partition("_")[0])
+                self.delete([f"{_SESSIONS}/{name}"])
         return None
 
 
